@@ -1,0 +1,48 @@
+"""Tune and time Optax optimizers against the exact solution of regression problems."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from jaxreg.errors import JaxregError
+
+if TYPE_CHECKING:
+    from jaxreg.optimizers import LogRange, Method, NearOne, Range
+    from jaxreg.regression import fit, solve
+    from jaxreg.results import load
+    from jaxreg.roofline import profile
+    from jaxreg.study import compare, run, train
+
+__all__ = [
+    "JaxregError",
+    "LogRange",
+    "Method",
+    "NearOne",
+    "Range",
+    "compare",
+    "fit",
+    "load",
+    "profile",
+    "run",
+    "solve",
+    "train",
+]
+
+# Resolved on first use, so that `import jaxreg` and `--help` load neither JAX nor NumPy.
+_HOMES = {
+    "optimizers": ("LogRange", "Method", "NearOne", "Range"),
+    "regression": ("fit", "solve"),
+    "results": ("load",),
+    "roofline": ("profile",),
+    "study": ("compare", "run", "train"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for package, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"jaxreg.{package}"), name)
+    raise AttributeError(f"module 'jaxreg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

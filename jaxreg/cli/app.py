@@ -1,0 +1,44 @@
+"""Register the commands, and turn errors into one message and an exit code."""
+
+import sys
+from importlib import import_module
+
+import typer
+
+from jaxreg.cli.terminal import printable
+from jaxreg.errors import JaxregError
+
+COMMANDS = ("compare", "fit", "run", "report", "diff", "profile", "list")
+
+
+def build_app() -> typer.Typer:
+    """Return the application: each command is `command` in the module of its name."""
+    app = typer.Typer(
+        help="Tune and time Optax optimizers against the exact solution of regression problems.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in COMMANDS:
+        try:
+            app.command(name)(import_module(f"jaxreg.cli.{name}").command)
+        except ModuleNotFoundError:
+            continue
+    return app
+
+
+def main() -> None:
+    """Run the command line."""
+    try:
+        build_app()(prog_name="jaxreg")
+    except (JaxregError, OSError) as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows or columns, or --stream for a CSV or Parquet file.")
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    # diff exits with 1 for a regression, so errors take the code of a usage error.
+    raise SystemExit(2)

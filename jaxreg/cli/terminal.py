@@ -1,0 +1,39 @@
+"""Write to the terminal so that users' text stays text."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PIPE_COLUMNS = 200  # a pipe has no width, and a wrapped table is hard to grep
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would otherwise obey."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Return a console that interprets no markup. Pass users' text through `printable` first."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _PIPE_COLUMNS
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Print each guess or repair to standard error."""
+    for note in notes:
+        print(f"Note: {printable(note)}", file=sys.stderr)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    """Print one strict JSON document; NaN and infinity become null."""
+    import msgspec
+
+    print(msgspec.json.format(msgspec.json.encode(document)).decode())

@@ -1,0 +1,118 @@
+"""What a comparison found: the records that are saved, printed and drawn."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["converged", "out_of_steps", "diverged", "error", "pruned"]
+Kind = Literal["optimizer", "direct", "conjugate_gradient"]
+
+
+class Environment(Struct, frozen=True, kw_only=True):
+    """Where numbers were measured. Times are comparable only within one environment."""
+
+    versions: dict[str, str]  # jaxreg, python, jax, jaxlib, optax, numpy
+    system: str
+    device: str  # "cpu" or "gpu"
+    device_name: str
+    device_count: int
+    process_count: int
+    cores: int
+    dtype: str
+    matmul_precision: str
+    seed: int
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    """One problem under one budget, dtype and batch size: what all its optimizers share."""
+
+    name: str  # unique within a study
+    about: str = ""  # the property that the problem isolates
+    family: str = ""  # cases of one family differ in their condition number alone
+    rows: int
+    columns: int  # the intercept's included
+    targets: int
+    rank: int
+    condition: float | None  # of the Hessian that optimizers see, over its range
+    loss: str
+    ridge: float
+    intercept: bool
+    scaled: bool
+    start: str
+    optimal_loss: float  # in the data's own units
+    solver: str  # how the reference optimum was found
+    steps: int  # the budget
+    tolerance: float
+    trials: int
+    schedule: str
+    batch_size: int | None
+    seeds: int
+    search_form: str  # "reduced" or "rows"
+    layout: str  # of the rows, for every timed gradient
+    notes: tuple[str, ...] = ()
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    """One setting that tuning tried. `gap` is where it stood after `steps_run` steps."""
+
+    settings: dict[str, Any]
+    status: Status
+    steps: int | None
+    evaluations: int | None
+    gap: float | None
+    steps_run: int
+
+
+class Curve(Struct, frozen=True, kw_only=True):
+    """The gap along a run. With several seeds: the median, and the range over seeds."""
+
+    steps: list[int]
+    evaluations: list[float]
+    gap: list[float | None]
+    low: list[float | None] | None = None
+    high: list[float | None] | None = None
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """The best result that tuning held after its first `trials` trials."""
+
+    trials: int
+    evaluations: int | None  # None while no trial has converged
+    gap: float | None
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """One optimizer, tuned and timed on one case; or one of the two baselines.
+
+    A failure has no `steps`, `evaluations` or `seconds`. Undefined and infinite numbers are None.
+    With several seeds, `steps`, `evaluations` and `gap` are medians, failures counting as worst.
+    """
+
+    optimizer: str
+    kind: Kind = "optimizer"
+    status: Status
+    steps: int | None = None
+    first_hit: int | None = None
+    evaluations: int | None = None  # of the gradient, up to `steps`
+    gap: float | None = None  # at the end of the budget
+    distance: float | None = None  # to the solution nearest the start, relative to the start's
+    settings: dict[str, Any] = {}
+    code: str = ""  # an expression that builds the winner
+    trials: int = 0
+    seconds: float | None = None  # median of `samples`
+    samples: list[float] = []
+    step_seconds: float | None = None
+    compile_seconds: float | None = None  # of the timed program
+    compile_cached: bool = False  # loaded from the cache, not compiled
+    tuning_seconds: float = 0.0
+    chaotic: bool = False
+    at_edge: list[str] = []  # settings whose best value lies at the end of their range
+    message: str = ""  # why it failed
+    notes: list[str] = []
+    seed_steps: list[int | None] = []  # one entry a scoring seed, the same seeds for all
+    seed_evaluations: list[int | None] = []
+    seed_gaps: list[float | None] = []
+    curve: Curve | None = None
+    trial_log: list[Trial] = []  # in the order tried; the first holds the defaults
+    progress: list[Progress] = []
+    sensitivity: list[Trial] = []  # the winner at other learning rates, never pruned
