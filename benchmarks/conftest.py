@@ -1,0 +1,88 @@
+"""Time jaxreg beside its peers in one run, and print one table of ratios at the end."""
+
+import statistics
+import time
+
+import pytest
+
+ROWS = []
+PEER_SECONDS = 4.0  # a slow peer is repeated only until it has taken this long
+
+
+def _timed(function):
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def _verdict(met):
+    return "" if met is None else "met" if met else "MISSED"
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time `ours` and each peer in turn, check their answers, and record the worst ratio.
+
+    With `seconds`, our time is read from our result instead of from the clock.
+    """
+
+    def run(name, *, ours, peers, check, target=None, rounds=5, warm_up=True, seconds=None):
+        samples = {label: [] for label in peers}
+        answers, own = {}, []
+
+        def run_peers():
+            for label, peer in peers.items():
+                if sum(samples[label]) < PEER_SECONDS:
+                    elapsed, answers[label] = _timed(peer)
+                    samples[label].append(elapsed)
+
+        def run_ours():
+            elapsed, result = _timed(ours)
+            own.append(seconds(result) if seconds else elapsed)
+            return result
+
+        if warm_up:
+            ours()
+            run_peers()
+            for times in samples.values():
+                if times[0] < PEER_SECONDS:
+                    times.clear()
+        answer = benchmark.pedantic(run_ours, setup=run_peers, rounds=rounds)
+        for peer_answer in answers.values():
+            assert check(answer, peer_answer) is not False
+        mine = statistics.median(own)
+        theirs, fastest = min((statistics.median(times), label) for label, times in samples.items())
+        ratio = theirs / mine
+        benchmark.extra_info.update(peer=fastest, peer_seconds=theirs, ratio=ratio, target=target)
+        met = None if target is None else ratio >= target
+        goal = "" if target is None else f">= {target:.3g}x"
+        ROWS.append(
+            (name, f"{mine:.3g} s", f"{fastest}: {theirs:.3g} s", f"{ratio:.3g}x", goal, met)
+        )
+        return ratio
+
+    return run
+
+
+@pytest.fixture
+def figure():
+    """Record a figure that has a bound rather than a peer."""
+
+    def record(name, value, *, at_most=None, at_least=None):
+        met, goal = None, ""
+        if at_most is not None:
+            met, goal = value <= at_most, f"<= {at_most:.3g}"
+        elif at_least is not None:
+            met, goal = value >= at_least, f">= {at_least:.3g}"
+        ROWS.append((name, "", "", f"{value:.3g}", goal, met))
+
+    return record
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Print the table as Markdown. A wrong answer fails its case; a missed target is marked."""
+    terminalreporter.section("jaxreg against its fastest peer")
+    terminalreporter.line("| Work | jaxreg | Fastest peer | Result | Target | |")
+    terminalreporter.line("|---|---|---|---|---|---|")
+    for *cells, met in ROWS:
+        terminalreporter.line(f"| {' | '.join(cells)} | {_verdict(met)} |")
