@@ -22,6 +22,15 @@ class Environment(Struct, frozen=True, kw_only=True):
     matmul_precision: str
     seed: int
 
+    @property
+    def machine(self) -> str:
+        """The hardware and software: all that decides whether two times may be compared."""
+        counts = f"{self.cores} cores"
+        if self.device_count > 1 or self.process_count > 1:
+            counts += f", {self.device_count} devices in {self.process_count} processes"
+        versions = ", ".join(f"{name} {self.versions[name]}" for name in sorted(self.versions))
+        return f"{self.device_name} ({self.device}, {counts}); {self.system}; {versions}"
+
 
 class Case(Struct, frozen=True, kw_only=True):
     """One problem under one budget, dtype and batch size: what all its optimizers share."""
@@ -61,6 +70,12 @@ class Trial(Struct, frozen=True, kw_only=True):
     evaluations: int | None
     gap: float | None
     steps_run: int
+
+    @property
+    def learning_rate(self) -> float | None:
+        """The learning rate, if the trial has one and it is a number."""
+        rate = self.settings.get("learning_rate")
+        return float(rate) if isinstance(rate, int | float) else None
 
 
 class Curve(Struct, frozen=True, kw_only=True):
@@ -116,3 +131,17 @@ class Result(Struct, frozen=True, kw_only=True):
     trial_log: list[Trial] = []  # in the order tried; the first holds the defaults
     progress: list[Progress] = []
     sensitivity: list[Trial] = []  # the winner at other learning rates, never pruned
+
+    @property
+    def converged(self) -> bool:
+        """Whether it reached the tolerance and stayed within it."""
+        return self.status == "converged"
+
+
+class Piece(Struct, frozen=True):
+    """One result on one case: the unit that is saved, and reused when a run resumes."""
+
+    case: Case
+    environment: Environment
+    result: Result
+    timed: bool  # False while its timing is still to come

@@ -1,0 +1,111 @@
+"""Print a comparison or a study so that it reads well at the terminal's width."""
+
+from typing import TYPE_CHECKING
+
+from jaxreg.cli.terminal import console
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from jaxreg.results import Comparison, Study
+    from jaxreg.results.sheets import Sheet
+
+_ROW_STYLES = {"winner": "bold green", "baseline": "cyan", "failed": "dim", "": ""}
+_GUTTER = 2
+_NAME_COLUMNS = ("optimizer", "case", "best")  # these may wrap; numbers never do
+_NARROWEST_NAME = 18
+# What does not fit beside the ranking moves to a second table, in this order.
+_MOVABLE = ("compile", "distance", "gradients", "interval", "first hit", "final gap", "vs direct")
+
+
+def print_comparison(comparison: "Comparison") -> None:
+    """Print the ranking, each optimizer's settings and flags, and the verdict."""
+    from jaxreg.results.sheets import flags, ranking_sheet
+    from jaxreg.results.wording import one_line
+
+    out = console()
+    out.print(one_line(comparison.case.name), style="bold")
+    out.print(comparison.description, end="\n\n")
+    sheet = ranking_sheet(comparison).without("flags")
+    for row, result in zip(sheet.rows, comparison.rows, strict=True):
+        row[sheet.header.index("optimizer")] += " *" if flags(result) else ""
+    _print_fitted(out, sheet)
+
+    codes = [(result.optimizer, result.code) for result in comparison.ranking if result.code]
+    # The terminal wraps these lines, not we, so that each is copied whole.
+    _print_list(out, "Best settings", codes, soft_wrap=True)
+    remarks = [
+        (result.optimizer, "; ".join(remark))
+        for result in comparison.rows
+        if (remark := [*filter(None, [result.message]), *flags(result)])
+    ]
+    _print_list(out, "Flags (*) and failures", remarks, soft_wrap=False)
+    out.print(comparison.verdict, style="bold", soft_wrap=not out.is_terminal)
+
+
+def print_study(study: "Study") -> None:
+    """Print each case's best optimizers, each optimizer's record, and the verdict."""
+    from jaxreg.results.sheets import cases_sheet, standings_sheet
+    from jaxreg.results.wording import one_line
+
+    out = console()
+    if len(study.comparisons) == 1 and study.complete:
+        print_comparison(study.comparisons[0])
+        return
+    out.print(one_line(study.name), style="bold", end="\n\n")
+    if study.standings:
+        print_sheet(out, cases_sheet(study))
+        print_sheet(out, standings_sheet(study))
+        out.print("\n".join(standing.sentence for standing in study.standings), end="\n\n")
+    out.print(study.headline, style="bold", soft_wrap=not out.is_terminal)
+
+
+def print_sheet(out: "Console", sheet: "Sheet") -> None:
+    """Print a table and a blank line. Words wrap if they must; no cell is ever cut short."""
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False, header_style="underline")
+    for name, left in zip(sheet.header, sheet.left, strict=True):
+        wraps = left and name != "status"
+        table.add_column(
+            name, justify="left" if left else "right", no_wrap=not wraps, overflow="fold"
+        )
+    for row, style in zip(sheet.rows, sheet.styles, strict=True):
+        table.add_row(*row, style=_ROW_STYLES[style])
+    out.print(table, width=max(out.width, _least_width(sheet)), crop=False)
+    out.print()
+
+
+def _print_fitted(out: "Console", sheet: "Sheet") -> None:
+    moved: list[str] = []
+    for name in _MOVABLE:
+        if name in sheet.header and _least_width(sheet.without(*moved)) > out.width:
+            moved.append(name)
+    print_sheet(out, sheet.without(*moved))
+    if moved:
+        print_sheet(out, sheet.without(*set(sheet.header) - {"optimizer", *moved}))
+
+
+def _least_width(sheet: "Sheet") -> int:
+    from rich.cells import cell_len
+
+    total = -_GUTTER
+    for name, *cells in zip(sheet.header, *sheet.rows, strict=True):
+        width = max(map(cell_len, [name, *cells]))
+        wraps = name in (*_NAME_COLUMNS, "reason")
+        total += _GUTTER + (min(width, _NARROWEST_NAME) if wraps else width)
+    return total
+
+
+def _print_list(
+    out: "Console", title: str, entries: list[tuple[str, str]], *, soft_wrap: bool
+) -> None:
+    from jaxreg.results.wording import one_line
+
+    if not entries:
+        return
+    out.print(title, style="underline")
+    width = min(_NARROWEST_NAME, max(len(name) for name, _ in entries))
+    for name, text in entries:
+        out.print(f"{one_line(name):{width}}  {one_line(text)}", soft_wrap=soft_wrap)
+    out.print()

@@ -1,0 +1,143 @@
+"""The optimizers of one case, ranked, beside the two baselines."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from jaxreg.results.flat import comparison_document, frame
+from jaxreg.results.model import Case, Environment, Kind, Result
+from jaxreg.results.noise import beats
+from jaxreg.results.sheets import ranking_sheet
+from jaxreg.results.verdict import comparison_verdict
+from jaxreg.results.wording import describe, one_line
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_STATUS_ORDER = {"converged": 0, "out_of_steps": 1, "pruned": 1, "diverged": 2, "error": 3}
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What one case found. `results` holds optimizers and baselines, in any order."""
+
+    case: Case
+    environment: Environment
+    results: Sequence[Result]
+    tuning_seconds: float
+
+    @cached_property
+    def timed(self) -> bool:
+        """Whether ranks come from seconds; if a time is missing, they come from evaluations."""
+        converged = [r for r in self.results if r.converged]
+        optimizers = [r for r in converged if r.kind == "optimizer"]
+        return bool(converged) and all(r.seconds is not None for r in optimizers or converged)
+
+    @cached_property
+    def rows(self) -> list[Result]:
+        """Optimizers and baselines: the converged by cost, then the rest by final gap."""
+        return sorted(self.results, key=self._order)
+
+    @cached_property
+    def ranking(self) -> list[Result]:
+        """The optimizers alone, best first."""
+        return [result for result in self.rows if result.kind == "optimizer"]
+
+    @cached_property
+    def winners(self) -> list[Result]:
+        """The best optimizer and those that noise cannot separate from it; none if all failed."""
+        converged = [result for result in self.ranking if result.converged]
+        return [result for result in converged if not self.beats(converged[0], result)]
+
+    @property
+    def direct(self) -> Result | None:
+        """The direct solve, if it was run."""
+        return self._baseline("direct")
+
+    @property
+    def conjugate_gradient(self) -> Result | None:
+        """Conjugate gradient, if it was run."""
+        return self._baseline("conjugate_gradient")
+
+    @cached_property
+    def verdict(self) -> str:
+        """Who won, whether noise leaves that open, and how the direct solve compares."""
+        return " ".join(comparison_verdict(self))
+
+    @property
+    def description(self) -> str:
+        """The problem and its budget, in one line."""
+        return describe(self.case, self.environment.dtype)
+
+    def cost(self, result: Result) -> float | None:
+        """Return what a result is ranked by: its seconds or evaluations; None for a failure."""
+        if not result.converged:
+            return None
+        return result.seconds if self.timed else result.evaluations
+
+    def beats(self, a: Result, b: Result) -> bool:
+        """Say whether `a` is better than `b` beyond the noise of timing and of seeds."""
+        return beats(a, b, self.case, timed=self.timed)
+
+    def rank(self, result: Result) -> int | None:
+        """Return a converged optimizer's place; those tied with the best share the first."""
+        if result.kind != "optimizer" or not result.converged:
+            return None
+        if any(result is winner for winner in self.winners):
+            return 1
+        return 1 + next(place for place, other in enumerate(self.ranking) if other is result)
+
+    def relative_to_best(self, result: Result) -> float | None:
+        """Return the cost as a multiple of the best optimizer's; None for a failure."""
+        cost = self.cost(result)
+        if cost is None or not self.winners:
+            return None
+        best = self.cost(self.winners[0]) or 0
+        if best == 0:  # the start was already within the tolerance
+            return 1.0 if cost == 0 else None
+        return cost / best
+
+    def relative_to_direct(self, result: Result) -> float | None:
+        """Return the time as a multiple of the direct solve's, if both met the tolerance."""
+        direct = self.direct
+        if not (direct and direct.converged and direct.seconds and result.converged):
+            return None
+        return None if result.seconds is None else result.seconds / direct.seconds
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the document that `jaxreg compare --json` prints."""
+        return comparison_document(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row for each optimizer, best first, and then one for each baseline."""
+        return frame([self])
+
+    def __getitem__(self, name: str) -> Result:
+        for result in self.results:
+            if result.optimizer == name:
+                return result
+        raise KeyError(f"No {name!r} here. Choose from: {[r.optimizer for r in self.rows]}")
+
+    def __contains__(self, name: str) -> bool:
+        return any(result.optimizer == name for result in self.results)
+
+    def __repr__(self) -> str:
+        return ranking_sheet(self).to_text(self._title, self.verdict)
+
+    def _repr_html_(self) -> str:
+        return ranking_sheet(self).to_html(self._title, self.verdict)
+
+    @property
+    def _title(self) -> str:
+        return f"{one_line(self.case.name)}: {self.description}"
+
+    def _baseline(self, kind: Kind) -> Result | None:
+        return next((result for result in self.results if result.kind == kind), None)
+
+    def _order(self, result: Result) -> tuple[int, float, str]:
+        value = self.cost(result) if result.converged else result.gap
+        if value is None or math.isnan(value):
+            value = -math.inf if result.converged and result.kind == "direct" else math.inf
+        return _STATUS_ORDER[result.status], value, result.optimizer

@@ -1,0 +1,158 @@
+"""Write into a user's folder atomically, and never over a file that jaxreg did not write.
+
+A ledger in the folder lists the name and hash of everything written. A file is ours only while
+its content is listed, so one that the user has edited since is theirs too.
+"""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+from jaxreg.errors import ResultsError
+
+LEDGER = "jaxreg-files.txt"
+_LEDGER_TITLE = b"# The files that jaxreg wrote here and may replace. It touches no others."
+
+
+def claim_folder(folder: str | Path, names: Iterable[str] = ()) -> Path:
+    """Create `folder` and check, before any work, that `names` can be written in it.
+
+    A name that ends in "/" is a subfolder: other people's files may stay there, but the ones
+    that jaxreg wrote must be unchanged.
+    """
+    folder = Path(folder)
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        ledger = _read_ledger(folder)
+        for name in names:
+            if name.endswith("/") and (folder / name).exists() and not (folder / name).is_dir():
+                raise ResultsError(f"{folder / name} is a file. Move it, or choose another --out.")
+            for file in _expand(name, ledger):
+                _require_ours(folder, file, ledger)
+        _append(folder, b"")
+    return folder
+
+
+def write_file(folder: str | Path, name: str, content: bytes | str) -> Path:
+    """Write `folder/name` atomically and return it; refuse if someone else's file is there."""
+    write_files(folder, {name: content})
+    return Path(folder) / name
+
+
+def write_files(folder: str | Path, contents: dict[str, bytes | str]) -> None:
+    """Write several files as `write_file` does; if one name is taken, write none."""
+    folder = Path(folder)
+    data = {n: c.encode(errors="replace") if isinstance(c, str) else c for n, c in contents.items()}
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        ledger = _read_ledger(folder)
+        for name in data:
+            _require_ours(folder, name, ledger)
+        # Listed first, so that after a crash both the old and the new content count as ours.
+        hashes = {name: sha256(content).hexdigest() for name, content in data.items()}
+        lines = [f"\n{h}  {name}" for name, h in hashes.items() if h not in ledger.get(name, ())]
+        _append(folder, "".join(lines).encode())
+        for name, content in data.items():
+            replace_file(folder / name, content)
+
+
+def remove_files(folder: Path, names: Iterable[str], *, keep: Iterable[str] = ()) -> None:
+    """Delete those of `names` (files, or subfolders' contents) that are still ours."""
+    with writing(folder):
+        ledger = _read_ledger(folder)
+        for name in {file for each in names for file in _expand(each, ledger)} - set(keep):
+            if _is_ours(folder, name, ledger):
+                (folder / name).unlink()
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """Put `content` at `path` so that a crash or a full disk leaves the old file or the new."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".jaxreg-{secrets.token_hex(8)}.tmp")
+    try:
+        _write_through(draft, "xb", content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if os.name == "posix":  # the rename is durable only once its directory is
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Turn the system's refusal to write in `folder` into a message that says what to do."""
+    try:
+        yield
+    except OSError as error:
+        raise ResultsError(
+            f"Cannot write in {folder}: {error.strerror or error}. What was saved is intact. "
+            "Free some space or choose another --out, then run the same command again."
+        ) from error
+
+
+def spreadsheet_text(text: str) -> str:
+    """Return `text` for a CSV cell, with a leading quote if a spreadsheet would evaluate it.
+
+    >>> spreadsheet_text("=1+1"), spreadsheet_text("adam")
+    ("'=1+1", 'adam')
+    """
+    risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if risky else text
+
+
+def _write_through(path: Path, mode: str, content: bytes) -> None:
+    with path.open(mode) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _append(folder: Path, lines: bytes) -> None:
+    path = folder / LEDGER
+    if not path.exists():
+        replace_file(path, _LEDGER_TITLE)
+    _write_through(path, "ab", lines)
+
+
+def _read_ledger(folder: Path) -> dict[str, set[str]]:
+    path = folder / LEDGER
+    if not os.path.lexists(path):
+        return {}
+    content = path.read_bytes()
+    if not content.startswith(_LEDGER_TITLE):
+        raise ResultsError(f"{path} is damaged or not jaxreg's. Move it, or choose another --out.")
+    ledger: dict[str, set[str]] = {}
+    for line in content.decode(errors="replace").splitlines()[1:]:
+        digest, _, name = line.partition("  ")
+        if ".." not in Path(name).parts:
+            ledger.setdefault(name, set()).add(digest)
+    return ledger
+
+
+def _expand(name: str, ledger: dict[str, set[str]]) -> list[str]:
+    return [file for file in ledger if file.startswith(name)] if name.endswith("/") else [name]
+
+
+def _is_ours(folder: Path, name: str, ledger: dict[str, set[str]]) -> bool:
+    path = folder / name
+    if name not in ledger or path.is_symlink() or not path.is_file():
+        return False
+    return sha256(path.read_bytes()).hexdigest() in ledger[name]
+
+
+def _require_ours(folder: Path, name: str, ledger: dict[str, set[str]]) -> None:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise ResultsError(f"{name!r} is not a file name inside {folder}. Use a plain name.")
+    if os.path.lexists(folder / name) and not _is_ours(folder, name, ledger):
+        found = "has changed since jaxreg wrote it" if name in ledger else "is not jaxreg's"
+        raise ResultsError(
+            f"{folder / name} {found}, so it will not be overwritten. "
+            "Move or delete it, or choose another --out."
+        )

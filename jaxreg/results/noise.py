@@ -1,0 +1,115 @@
+"""How sure a measurement is: intervals for medians, and whether two results can be told apart."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxreg.results.model import Case, Result
+
+CONFIDENCE = 0.95
+# Repeats in one process share a memory layout and a moment, so they agree better than two runs
+# would. A time is never trusted beyond this factor, nor one sample beyond the second.
+_LEAST_NOISE = 0.025
+_ONE_SAMPLE_NOISE = 0.3
+# In a paired comparison, a seed that fails costs this many whole budgets.
+_FAILURE_BUDGETS = 2
+
+
+class Interval(NamedTuple):
+    """Bounds on a median, and the probability that they hold it."""
+
+    low: float
+    high: float
+    confidence: float
+
+
+def median_interval(values: Sequence[float]) -> Interval:
+    """Return the narrowest order-statistic interval of 95%, or the range if there are too few.
+
+    It assumes nothing about the distribution, and failures can enter as infinity.
+
+    >>> median_interval([3, 1, 2, 5, 4])
+    Interval(low=1, high=5, confidence=0.9375)
+    """
+    ordered, n = sorted(values), len(values)
+    skip, outside = 0, 2
+    while (wider := outside + 2 * math.comb(n, skip + 1)) / 2**n <= 1 - CONFIDENCE:
+        skip, outside = skip + 1, wider
+    return Interval(ordered[skip], ordered[-1 - skip], 1 - outside / 2**n)
+
+
+def time_bounds(result: Result) -> tuple[float, float]:
+    """Return the seconds between which a timed result's true time plausibly lies."""
+    assert result.seconds is not None
+    samples = result.samples or [result.seconds]
+    low, high, _ = median_interval(samples)
+    margin = 1 + max(_LEAST_NOISE, _ONE_SAMPLE_NOISE / len(samples))
+    return min(low, result.seconds / margin), max(high, result.seconds * margin)
+
+
+def steps_interval(result: Result) -> Interval | None:
+    """Return an interval for the median steps over seeds, infinite where seeds failed."""
+    if len(result.seed_steps) < 2:
+        return None
+    return median_interval([math.inf if steps is None else steps for steps in result.seed_steps])
+
+
+def success_rate(result: Result) -> float | None:
+    """Return the share of scoring seeds that converged."""
+    seeds = result.seed_steps
+    return sum(steps is not None for steps in seeds) / len(seeds) if seeds else None
+
+
+def beats(a: Result, b: Result, case: Case, *, timed: bool, margin: float = 1.0) -> bool:
+    """Say whether `a` costs less than `b` divided by `margin`, beyond the noise in both.
+
+    The cost is seconds if `timed`, or else gradient evaluations. Timing noise always counts
+    against `a`. With seeds, the costs are compared seed by seed with a paired t test on their
+    logarithms. A failure beats nothing, and loses to a success unless the seeds leave doubt.
+    """
+    if not a.converged:
+        return False
+    timed = timed and b.converged
+    cost_a = margin * (time_bounds(a)[1] if timed else a.evaluations or 0)
+    cost_b = time_bounds(b)[0] if timed else b.evaluations or 0
+    if b.converged and cost_a >= cost_b:
+        return False
+    seeded = [r for r in (a, b) if len(r.seed_evaluations) > 1]
+    if not seeded or b.status == "error":
+        return True
+    n = min(len(r.seed_evaluations) for r in seeded)
+    if not b.converged:
+        cost_a, cost_b = margin * max(a.evaluations or 0, 1), max(b.evaluations or 0, 1)
+    pairs = [_seed_costs(r, cost, case, n) for r, cost in ((a, cost_a), (b, cost_b))]
+    failure = _FAILURE_BUDGETS * max(budget for _, budget in pairs)
+    logs = [[math.log(cost or failure) for cost in costs] for costs, _ in pairs]
+    return _surely_positive([y - x for x, y in zip(*logs, strict=True)])
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """Return the chance that a fair coin splits at least this unevenly."""
+    n = wins + losses
+    return min(1.0, 2 * sum(math.comb(n, k) for k in range(min(wins, losses) + 1)) / 2**n)
+
+
+def _seed_costs(
+    result: Result, median_cost: float, case: Case, n: int
+) -> tuple[list[float | None], float]:
+    """Return each seed's cost (None for a failure) and the cost of the whole budget."""
+    evaluations = max(result.evaluations or 0, 1)
+    price = max(median_cost, math.ulp(0.0) ** 0.5) / evaluations
+    seeds = result.seed_evaluations
+    if len(seeds) < 2:  # a baseline sees no batches, so every seed would give the same
+        seeds = [evaluations if result.converged else None] * n
+    costs = [None if spent is None else price * max(spent, 1) for spent in seeds[:n]]
+    budget = price * evaluations * case.steps / max(result.steps or 0, 1)
+    return costs, budget if result.steps else price * case.steps
+
+
+def _surely_positive(differences: list[float]) -> bool:
+    from scipy.special import stdtrit
+
+    n = len(differences)
+    error = statistics.stdev(differences) / math.sqrt(n)
+    return bool(statistics.fmean(differences) > stdtrit(n - 1, (1 + CONFIDENCE) / 2) * error)

@@ -1,0 +1,93 @@
+"""Write numbers and names for people, the same way in every table and sentence."""
+
+import math
+import re
+from collections.abc import Sequence
+
+from jaxreg.results.model import Case
+
+MISSING = "–"
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def one_line(text: str) -> str:
+    """Spell out line breaks and control characters, so that a name stays on its line."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """Round to significant digits, without an exponent at everyday sizes.
+
+    >>> figure(1234.5), figure(2.0), figure(0.01234), figure(3e9)
+    ('1,230', '2.00', '0.0123', '3.0e+09')
+    """
+    if not 1e-4 <= abs(value) < 1e7:
+        return f"{value:.1e}" if value else "0"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:,.{max(0, digits - 1 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def duration(seconds: float | None) -> str:
+    """Write a time in the unit that suits it.
+
+    >>> duration(0.01234), duration(2e-5)
+    ('12.3 ms', '20.0 µs')
+    """
+    if seconds is None:
+        return MISSING
+    for unit, scale in (("µs", 1e6), ("ms", 1e3)):
+        if seconds * scale < 999.5:
+            return f"{figure(seconds * scale)} {unit}"
+    return f"{figure(seconds)} s"
+
+
+def times(ratio: float | None) -> str:
+    """Write a ratio, such as 2.5×."""
+    return MISSING if ratio is None else f"{figure(ratio, 2)}×"
+
+
+def whole(number: float | None) -> str:
+    """Write a count; a missing or infinite one is a dash."""
+    return MISSING if number is None or math.isinf(number) else f"{number:,.0f}"
+
+
+def gap_text(gap: float | None) -> str:
+    """Write a gap to two digits."""
+    return MISSING if gap is None else f"{gap:.1e}" if gap else "0"
+
+
+def counted(number: int, noun: str) -> str:
+    """Write "1 case" or "2 cases"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Join names as a sentence would, counting the ones past `most`.
+
+    >>> listed(["a", "b", "c"]), listed(["a", "b", "c", "d"], most=2)
+    ('a, b and c', 'a, b and 2 others')
+    """
+    parts = [one_line(name) for name in names]
+    if len(parts) > most + 1:
+        parts[most:] = [f"{len(parts) - most} others"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def describe(case: Case, dtype: str) -> str:
+    """Say in one line what was solved, and under which budget."""
+    parts = [
+        f"{case.rows:,} × {case.columns:,}",
+        counted(case.targets, "target") if case.targets > 1 else "",
+        f"rank {case.rank:,}" if case.rank < case.columns else "",
+        f"condition {figure(case.condition)}" if case.condition else "",
+        f"{case.loss} loss",
+        f"ridge {case.ridge:g}" if case.ridge else "",
+        "standardised" if case.scaled else "",
+        dtype,
+        f"batches of {case.batch_size:,}" if case.batch_size else "",
+        counted(case.seeds, "seed") if case.seeds > 1 or case.batch_size else "",
+        f"tolerance {case.tolerance:.2g}",
+        f"budget {counted(case.steps, 'step')}",
+        f"{counted(case.trials, 'trial')} each",
+    ]
+    return ", ".join(filter(None, parts))
