@@ -1,0 +1,143 @@
+"""Factor a design: by Cholesky where its conditioning allows, otherwise by QR."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import lapack
+
+from jaxreg.errors import LimitError
+from jaxreg.linalg.blocks import fold_blocks
+from jaxreg.linalg.design import Design
+from jaxreg.linalg.doubled import Array
+from jaxreg.linalg.rank import RANK_TOLERANCE, reveal_rank
+from jaxreg.linalg.triangles import column_norms, invert, triangle_of
+
+# Cholesky's factor is off by the square of the condition times 1e-16. Up to here that is 1e-9,
+# which one round of refinement removes from the weights.
+CHOLESKY_CONDITION = 3e3
+SAFE_SQUARES = (1e-100, 1e100)  # sums of squares whose products and ratios stay in range
+MAX_FACTOR_COLUMNS = 20_000  # a square factor of this size takes 3.2 GB, and several are needed
+
+
+@dataclass(frozen=True)
+class Factorization:
+    """Factors of a design's matrix A, with its rows weighted and its penalty stacked under it.
+
+    Attributes:
+        root: R, (rank, columns), with R'R = A'A.
+        inverse: S, (columns, rank), with RS = I. Its range holds the minimum-norm solutions.
+        moment: A' times the targets, (columns, targets).
+        target_norms: The norm of each of the design's targets.
+        identified: For each column, whether the data determine its coefficient.
+    """
+
+    design: Design
+    method: str
+    root: Array
+    inverse: Array
+    moment: Array
+    target_norms: Array
+    identified: Array
+
+    @property
+    def rank(self) -> int:
+        """The rank of A."""
+        return len(self.root)
+
+    @cached_property
+    def norms(self) -> Array:
+        """The norm of each column of A."""
+        return np.sqrt(np.einsum("ij,ij->j", self.root, self.root))
+
+    @cached_property
+    def sensitivity(self) -> Array:
+        """How far each weight moves when the targets move by one."""
+        return np.sqrt(np.einsum("ij,ij->i", self.inverse, self.inverse))
+
+    @cached_property
+    def condition(self) -> float:
+        """A bound on the norm of the inverse, once every column has norm one."""
+        return max(1.0, float(np.linalg.norm(self.norms * self.sensitivity)))
+
+    def original_root(self) -> Array:
+        """Return R for the columns as the user gave them."""
+        return _unshifted(self.design, self.root) * self.design.with_first(1.0, self.design.scale)
+
+
+def factorize(design: Design) -> Factorization:
+    """Factor the design; the result's own `design` may be in other coordinates."""
+    square = len(design.x) >= design.n_columns or design.ridge.any()
+    if square and design.n_columns > MAX_FACTOR_COLUMNS:
+        raise LimitError(
+            f"Factoring {design.n_columns:,} columns is past the limit of "
+            f"{MAX_FACTOR_COLUMNS:,}. Use fewer features."
+        )
+    with np.errstate(all="ignore"):  # both routes test their results for overflow
+        quick = _by_cholesky(design.centred()) if square and design.constant is None else None
+        return quick or _by_qr(design.rescaled())
+
+
+def _by_cholesky(design: Design) -> Factorization | None:
+    def products(rows: slice) -> tuple[Array, ...]:
+        features = design.weigh(design.features(rows), rows, root=True)
+        others = design.targets(rows)
+        if design.intercept:
+            others = np.hstack([others, design.ones(rows)])
+        others = design.weigh(others, rows, root=True)
+        return (
+            features.T @ features,
+            others.T @ features,
+            others.T @ others[:, n_targets:],
+            (np.einsum("ij,ij->j", others, others)),
+        )
+
+    n_targets = design.y.shape[1]
+    gram, cross, sums, squares = fold_blocks(
+        design.x.shape, products, min_rows=min(4 * design.n_columns, 2048)
+    )
+    moment, squares = cross[:n_targets].T, squares[:n_targets]
+    if design.intercept:
+        gram = np.block([[sums[-1:], cross[-1:]], [cross[-1:].T, gram]])
+        moment = np.concatenate([sums[:-1].T, moment])
+    gram.flat[:: len(gram) + 1] += design.penalty_root**2
+    sizes = np.concatenate([gram.diagonal(), squares])
+    if not (sizes.min() > SAFE_SQUARES[0] and sizes.max() < SAFE_SQUARES[1] and len(gram)):
+        return None
+    root, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        return None
+    identified = np.ones(len(root), dtype=bool)
+    found = Factorization(
+        design, "Cholesky", root, invert(root), moment, np.sqrt(squares), identified
+    )
+    offsets = design.with_first(0.0, np.abs(design.shift)) * design.n_rows**0.5
+    above_rounding = np.linalg.norm(offsets * found.sensitivity) * RANK_TOLERANCE < 0.5
+    return found if found.condition <= CHOLESKY_CONDITION and above_rounding else None
+
+
+def _by_qr(design: Design) -> Factorization:
+    def reduce(rows: slice) -> Array:
+        ones = [design.ones(rows)] if design.intercept else []
+        block = np.hstack([*ones, design.features(rows), design.targets(rows)])
+        return triangle_of(design.weigh(block, rows, root=True))
+
+    n_columns = design.n_columns
+    width = n_columns + design.y.shape[1]
+    triangle = fold_blocks((len(design.x), width), reduce, triangle_of, min_rows=16 * width)
+    root, targets = triangle[:n_columns, :n_columns], triangle[:, n_columns:]
+    moment = root.T @ targets[:n_columns]
+    if design.ridge.any():
+        root = triangle_of(root, np.diag(design.penalty_root))
+    root, inverse, identified = reveal_rank(
+        root,
+        _unshifted(design, root),
+        design.with_first(1.0, design.scale),
+        intercept=design.intercept,
+    )
+    method = "QR" if len(root) == n_columns else "QR, minimum norm"
+    return Factorization(design, method, root, inverse, moment, column_norms(targets), identified)
+
+
+def _unshifted(design: Design, root: Array) -> Array:
+    return root + root[:, :1] * design.with_first(0.0, design.shift) if design.intercept else root

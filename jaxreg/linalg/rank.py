@@ -1,0 +1,87 @@
+"""Find the rank of a triangular factor, and the inverse that gives minimum-norm solutions."""
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from jaxreg.linalg.doubled import Array
+from jaxreg.linalg.triangles import column_norms, invert, triangle_of
+
+# A column depends on the others when they reproduce it to this fraction of its own norm. That is
+# above the rounding of the data (even saved with 15 digits) and of a pairwise QR of any height,
+# so neither units nor the number of rows enter.
+RANK_TOLERANCE = 1e-13
+
+
+def reveal_rank(
+    root: Array, unshifted: Array, scale: Array, *, intercept: bool
+) -> tuple[Array, Array, Array]:
+    """Return the `root`, `inverse` and `identified` of a `Factorization`.
+
+    Args:
+        root: The triangular factor of the centred columns.
+        unshifted: The same before centring. The data's rounding is relative to these columns.
+        scale: What each column was divided by; the norm is minimised in original units.
+        intercept: Whether the first column is the intercept's, which is outside the norm.
+    """
+    n_columns = root.shape[1]
+    norms = column_norms(unshifted)
+    norms[norms == 0] = 1.0
+    if len(root) == n_columns:
+        inverse = invert(root)
+        if np.linalg.norm(inverse * norms[:, None]) * RANK_TOLERANCE < 1:
+            return root, inverse, np.ones(n_columns, dtype=bool)
+
+    first = int(intercept)
+    unit, order = _pivoted(root[first:, first:] / norms[first:])
+    rank, columns = len(unit), order + first
+    leading_inverse = invert(unit[:, :rank])
+    # Each dependent column as a mix of the leading ones. Rounding must not pass for a share in
+    # the mix: in other units it could be large, and would draw weight from an unrelated column.
+    mix = solve_triangular(unit[:, :rank], unit[:, rank:]) if rank else unit
+    noise = RANK_TOLERANCE * column_norms(leading_inverse.T)
+    identified = np.zeros(n_columns, dtype=bool)
+    if intercept:
+        means = unshifted[0, columns] / norms[columns]
+        limit = RANK_TOLERANCE * (1 + np.linalg.norm(means[:rank] @ leading_inverse))
+        identified[0] = np.all(np.abs(means[rank:] - means[:rank] @ mix) <= limit)
+    share = np.abs(mix)
+    mix[share <= np.minimum(noise[:, None], 1e-3 * share.max(axis=0, initial=0.0))] = 0.0
+    identified[columns[:rank]] = ~mix.any(axis=1)
+
+    basis = _minimum_norm_basis(mix, (norms * scale)[columns])
+    slopes = basis @ invert(triangle_of(unit @ basis)) / norms[columns, None]
+    kept, inverse = np.zeros((first + rank, n_columns)), np.zeros((n_columns, first + rank))
+    inverse[columns, first:] = slopes
+    kept[first:, columns] = unit * norms[columns]
+    if intercept:
+        kept[0] = root[0]
+        inverse[0] = np.concatenate([[1.0], -root[0, 1:] @ inverse[1:, 1:]]) / root[0, 0]
+    return kept, inverse, identified
+
+
+def _pivoted(unit: Array) -> tuple[Array, Array]:
+    """Return the rows of a pivoted QR that stand above rounding, and the order of its columns."""
+    if not unit.size:
+        return unit[:0], np.arange(unit.shape[1])
+    triangle, order = qr(unit, mode="r", pivoting=True, check_finite=False)
+    return triangle[: np.count_nonzero(np.abs(triangle.diagonal()) > RANK_TOLERANCE)], order
+
+
+def _minimum_norm_basis(mix: Array, sizes: Array) -> Array:
+    """Map weights on the leading unit columns to the equivalent ones of least original norm.
+
+    With z = sizes * w, the fit is fixed by [I, mix] z, and |w| is to be least.
+    """
+    rank = len(mix)
+    basis = np.eye(len(sizes), rank)
+    shared = np.flatnonzero(mix.any(axis=1))
+    if not len(shared):
+        return basis
+    constraint = np.concatenate([basis[:rank, shared], mix[shared].T])
+    # Householder QR is accurate in every row, whatever their sizes, if the largest come first.
+    rows = np.flatnonzero(constraint.any(axis=1))
+    rows = rows[np.argsort(-sizes[rows] * np.abs(constraint[rows]).max(axis=1))]
+    relative = sizes[rows, None] / np.sqrt(sizes[rows].max()) / np.sqrt(sizes[rows].min())
+    q, r, order = qr(constraint[rows] * relative, mode="economic", pivoting=True)
+    basis[np.ix_(rows, shared[order])] = solve_triangular(r, q.T).T * relative
+    return basis

@@ -1,0 +1,61 @@
+"""The exact solution of a least-squares problem, with what is known of its accuracy."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from jaxreg.linalg.design import Design
+from jaxreg.linalg.doubled import Array
+from jaxreg.linalg.factorization import Factorization, factorize
+from jaxreg.linalg.refinement import Refined
+
+
+# Not frozen, because freezing would add a fifth to the time of a small solve.
+@dataclass(eq=False)
+class Solution:
+    """The minimiser of f = |Xw + b - y|^2 / n + sum_j ridge_j |w_j|^2.
+
+    `rank` and `factor` may go back to the data on first use, so leave X unchanged until then.
+
+    Attributes:
+        weights: The slopes, (features,) or (features, targets); of least norm if not unique.
+        intercept: b, a number or (targets,); zero when none was fitted.
+        loss: The optimal loss, penalty included.
+        method: How it was solved.
+        error: Estimated relative error of the weights, each scaled by its column's norm.
+        loss_error: Estimate of f(these weights) - f(the true optimum).
+    """
+
+    weights: Array
+    intercept: float | Array
+    loss: float
+    method: str
+    error: float
+    loss_error: float
+    make_design: Callable[[], Design] = field(repr=False)
+    known_rank: int | None = field(default=None, repr=False)
+    factors: Factorization | None = field(default=None, repr=False)
+    refined: Refined | None = field(default=None, repr=False)
+
+    @cached_property
+    def rank(self) -> int:
+        """The rank of the design, with the intercept's column and without the penalty."""
+        if self.known_rank is not None:
+            return self.known_rank
+        design = self.make_design()
+        return factorize(replace(design, ridge=np.zeros_like(design.ridge))).rank
+
+    @cached_property
+    def factor(self) -> Array:
+        """R of full row rank with f(w) - f* = |R (w - w*)|^2 / n; the intercept comes first."""
+        if self.factors is not None:
+            return self.factors.original_root()
+        design = self.make_design()
+        if design.ridge.any() or self.rank < len(design.x):
+            return factorize(design).original_root()
+        # Independent rows are their own factor.
+        rows = slice(0, len(design.x))
+        ones = design.ones(rows)[:, : design.intercept]
+        return design.weigh(np.hstack([ones, design.x]), rows, root=True)
