@@ -102,6 +102,16 @@ class Design:
         targets = two_sum(self.y[rows] / self.y_scale, -self._offset(self.y_shift, rows))
         return add(targets, matrix.times(-weights[0], -weights[1]))
 
+    def unshifted(self, weights: Array) -> Array:
+        """Return the weights with their intercept moved to where the features are zero."""
+        if not self.intercept:
+            return weights
+        return np.concatenate([np.add(*self.at_origin(weights)), weights[1:]])
+
+    def at_origin(self, high: Array, low: Array | float = 0.0) -> Pair:
+        """Return the fit where the features are zero, as one row in doubled precision."""
+        return Sliced(self.with_first(1.0, -self.shift)[None]).times(high, low)
+
     def centred(self) -> "Design":
         """Shift the columns to near their means, which a sample of the rows is enough to find."""
         if not self.intercept:

@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 from jaxreg.errors import LimitError
 from jaxreg.linalg.blocks import fold_blocks
 from jaxreg.linalg.design import Design
-from jaxreg.linalg.doubled import Array
+from jaxreg.linalg.doubled import EPSILON, Array
 from jaxreg.linalg.rank import RANK_TOLERANCE, reveal_rank
 from jaxreg.linalg.triangles import column_norms, invert, triangle_of
 
@@ -59,6 +59,11 @@ class Factorization:
     def condition(self) -> float:
         """A bound on the norm of the inverse, once every column has norm one."""
         return max(1.0, float(np.linalg.norm(self.norms * self.sensitivity)))
+
+    @property
+    def error(self) -> float:
+        """About how far A S is from orthonormal, which is what a round of refinement leaves."""
+        return 4 * EPSILON * self.condition ** (2 if self.method == "Cholesky" else 1)
 
     def original_root(self) -> Array:
         """Return R for the columns as the user gave them."""

@@ -33,6 +33,7 @@ class Refined:
         doubled: Whether the residuals were taken in doubled precision.
     """
 
+    design: Design
     weights: Pair
     squares: Array
     drift: Array
@@ -56,7 +57,8 @@ def refine(factors: Factorization) -> Refined:
         accurate = np.all(amplification * drift <= _PLAIN_ERROR * fit)
         resolved = size > _CHEAP_ENTRIES or np.all(np.sqrt(squares) >= _NEARLY_EXACT * fit)
         if accurate and resolved:
-            return Refined((weights, np.zeros_like(weights)), squares, drift, doubled=False)
+            pair = (weights, np.zeros_like(weights))
+            return Refined(factors.design, pair, squares, drift, doubled=False)
     return _refine_doubled(factors, (weights, np.zeros_like(weights)))
 
 
@@ -68,8 +70,7 @@ def rounding_drift(factors: Factorization, weights: Array, squares: Array, epsil
 
 
 def _refine_doubled(factors: Factorization, weights: Pair) -> Refined:
-    power = 2 if factors.method == "Cholesky" else 1
-    contraction = min(1.0, 64 * EPSILON * factors.condition**power)
+    contraction = min(1.0, 16 * factors.error)
     previous = np.full(len(factors.target_norms), np.inf)
     for _ in range(_MAX_ROUNDS):
         gradient, squares = _doubled_gradient(factors.design, weights)
@@ -90,8 +91,10 @@ def _refine_doubled(factors: Factorization, weights: Pair) -> Refined:
         previous = length
     # What is left of a true zero is noise, which would print as 1e-31.
     real = np.abs(weights[0]) * factors.norms[:, None] > floor / factors.design.n_columns
+    real |= factors.design.penalty_root[:, None] > 0
     squares = np.where(np.sqrt(squares) > floor, squares, 0.0)
-    return Refined((weights[0] * real, weights[1] * real), squares, drift, doubled=True)
+    weights = (np.where(real, weights[0], 0.0), np.where(real, weights[1], 0.0))
+    return Refined(factors.design, weights, squares, drift, doubled=True)
 
 
 def _step(factors: Factorization, weights: Array, gradient: Pair, squares: Array) -> Pair:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from jaxreg.errors import DataError, OptionError
 from jaxreg.linalg.blocks import BLOCK_ENTRIES
 from jaxreg.linalg.design import Design
-from jaxreg.linalg.doubled import EPSILON, Array, Sliced, add
+from jaxreg.linalg.doubled import EPSILON, Array, add
 from jaxreg.linalg.factorization import Factorization, factorize
 from jaxreg.linalg.reduction import Reduction
 from jaxreg.linalg.refinement import Refined, refine, rounding_drift
@@ -38,7 +38,7 @@ def solve_least_squares(
         row_weights: Positive weights; v is these divided by their mean.
         x_low: What rounding took from x, if it is known.
     """
-    design = _design(x, y, intercept, ridge, row_weights, x_low)
+    design = make_design(x, y, intercept, ridge, row_weights, x_low)
     solution = None
     if x.shape[1] > len(x) and x.size > BLOCK_ENTRIES:
         with np.errstate(all="ignore"):  # it tests its own results for overflow
@@ -59,7 +59,7 @@ def solve_reduction(
     constant = np.eye(1, len(rows))[0]
     x, y = np.hsplit(rows, [reduction.n_features])
     design = replace(
-        _design(x, y, intercept, ridge, None, None),
+        make_design(x, y, intercept, ridge, None, None),
         n_rows=reduction.n_rows,
         row_weights=np.where(constant, float(reduction.n_rows), 1.0),
         constant=constant,
@@ -72,7 +72,7 @@ def solve_reduction(
     return _shaped(solution, reduction.target_shape)
 
 
-def _design(
+def make_design(
     x: Array,
     y: Array,
     intercept: bool,
@@ -128,8 +128,9 @@ def _in_original_units(design: Design, factors: Factorization, refined: Refined)
     bias = np.zeros_like(moved.y_shift)
     lost = low.copy()  # what rounding the answer to float64 takes from the exact weights
     if moved.intercept:
-        origin = Sliced(moved.with_first(1.0, -moved.shift)[None])
-        bias, bias_low = (part[0] for part in add(origin.times(high, low), (moved.y_shift, bias)))
+        bias, bias_low = (
+            part[0] for part in add(moved.at_origin(high, low), (moved.y_shift, bias))
+        )
         lost[0] = bias_low + moved.shift @ low[1:]
     fit = column_norms(factors.norms[:, None] * high)
     doubt = factors.condition * refined.drift

@@ -6,6 +6,7 @@ from scipy.linalg import lapack
 from jaxreg.linalg.design import Design
 from jaxreg.linalg.doubled import EPSILON, Array
 from jaxreg.linalg.factorization import SAFE_SQUARES
+from jaxreg.linalg.refinement import Refined
 from jaxreg.linalg.solution import Solution
 from jaxreg.linalg.triangles import column_norms
 
@@ -62,16 +63,19 @@ def solve_wide(design: Design) -> Solution | None:
         if np.all(column_norms(correction) <= reciprocal**0.5 * column_norms(weights) * 1e-3):
             break
 
-    loss = strongest * np.sum(weights**2) + np.mean(row_weights * ((slack * dual) ** 2).sum(axis=1))
+    squares = n_rows * strongest * (weights**2).sum(axis=0) + row_weights @ (slack * dual) ** 2
+    drift = np.sqrt(row_weights @ residuals**2)
     weights *= stretch[:, None]
+    stacked = np.vstack([bias, weights]) if design.intercept else weights
     rounding = EPSILON * (np.abs(centred.y_shift) + np.abs(centred.shift) @ np.abs(weights))
     return Solution(
         weights,
         bias + centred.y_shift - centred.shift @ weights,
-        float(loss),
+        float(squares.sum() / n_rows),
         "Cholesky of the rows" + ("" if strongest else ", minimum norm"),
         float(4 * EPSILON / reciprocal**0.5),
-        float(np.mean(row_weights * (residuals**2).sum(axis=1)) + rounding @ rounding),
+        float(drift @ drift / n_rows + rounding @ rounding),
         lambda: design,
         known_rank=None if strongest else n_rows,
+        refined=Refined(centred, (stacked, np.zeros_like(stacked)), squares, drift, doubled=False),
     )
