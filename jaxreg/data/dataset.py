@@ -1,9 +1,51 @@
 """The numeric form of a user's data, as every command receives it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Input:
+    """One column of the user's table that features are made from.
+
+    Attributes:
+        levels: A category's values in order. Each but the first has an indicator column.
+        date: Whether it holds dates, which count as days since 1970.
+    """
+
+    name: str
+    position: int
+    levels: tuple[str, ...] | None = None
+    date: bool = False
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of the features that this column gives."""
+        if self.levels is None:
+            return (self.name,)
+        return tuple(f"{self.name}={level}" for level in self.levels[1:])
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """How a table became features, so that `read_features` can treat new rows alike.
+
+    Attributes:
+        width: Number of columns in the table, used or not.
+        named: Whether the names are the user's own. If not, new columns go by position.
+    """
+
+    inputs: tuple[Input, ...]
+    width: int
+    named: bool
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The names of the features, in order."""
+        return tuple(name for column in self.inputs for name in column.feature_names)
 
 
 @dataclass(frozen=True)
@@ -17,6 +59,10 @@ class Dataset:
         row_weights: Positive weight of each row, (rows,), if any were given.
         x_low: What rounding took from `x`, where its entries are computed powers.
         notes: One sentence for each guess made and each row or column left out.
+        indicators: Which features are indicators of a category; empty if none is.
+        row_labels: Each row's number in the file, from 1, or its label in the frame's index.
+            None means 0, 1, 2 and so on.
+        encoder: What `read_features` needs to turn new rows into the same features.
     """
 
     x: NDArray[np.float64]
@@ -26,3 +72,6 @@ class Dataset:
     row_weights: NDArray[np.float64] | None = None
     x_low: NDArray[np.float64] | None = None
     notes: tuple[str, ...] = ()
+    indicators: tuple[bool, ...] = ()
+    row_labels: NDArray[Any] | None = None
+    encoder: Encoder | None = None

@@ -1,0 +1,119 @@
+"""Build the feature matrix from parsed rows, with indicator columns for categories."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxreg.data.cells import any_number
+from jaxreg.data.dataset import Input
+from jaxreg.data.memory import require_memory
+from jaxreg.data.names import counted, listing, require_width
+from jaxreg.data.plan import Plan, not_a_target
+from jaxreg.data.rows import Parsed
+from jaxreg.data.values import Column
+from jaxreg.errors import DataError, LimitError
+
+MAX_LEVELS = 10_000
+
+
+def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list[Input], list[str]]:
+    """Return features and targets with the levels that the usable rows hold, and notes on them."""
+    categories = [column for column in plan.columns if column.kind == "category"]
+    seen: dict[int, dict[str, object]] = {column.position: {} for column in categories}
+    for parsed in blocks if categories else ():
+        rows = parsed.rows[parsed.complete]
+        for column in categories:
+            texts, codes = parsed.labels[column.position]
+            first = np.full(len(texts), -1)
+            first[codes[parsed.complete][::-1]] = np.arange(len(rows))[::-1]
+            for code in np.flatnonzero(first >= 0):
+                seen[column.position].setdefault(str(texts[code]), rows[first[code]])
+            if len(seen[column.position]) > MAX_LEVELS:
+                raise LimitError(
+                    f"Column {column.name!r} has more than {MAX_LEVELS:,} different values, the "
+                    "limit for a category. Group them, or leave it out with --drop."
+                )
+    for column in categories:
+        if column.position not in plan.exact:
+            _require_one_spelling(column, seen[column.position])
+
+    def describe(column: Column) -> Input:
+        found = seen.get(column.position)
+        levels = None if found is None else tuple(sorted(found, key=_natural_order))
+        return Input(column.name, column.position, levels, date=column.kind == "date")
+
+    features, targets = list(map(describe, plan.features)), list(map(describe, plan.targets))
+    notes = [_note(feature) for feature in features if feature.levels]
+    for column, target in zip(plan.targets, targets, strict=True):
+        if target.levels and len(target.levels) != 2:
+            raise not_a_target(column, f"it holds {listing(target.levels, 5)}", plan.columns)
+        if target.levels:
+            low, high = target.levels
+            notes.append(f"The target {target.name!r} is 1 for {high!r} and 0 for {low!r}.")
+    require_width(sum(len(feature.feature_names) for feature in features))
+    return features, targets, notes
+
+
+def encode(
+    parsed: Parsed, inputs: Sequence[Input], rows: NDArray[np.bool_] | slice
+) -> NDArray[np.float64]:
+    """Return the columns that `inputs` make from some rows, in Fortran order."""
+    order = list(parsed.numbers)
+    if isinstance(rows, slice) and all(column.levels is None for column in inputs):
+        start = order.index(inputs[0].position)
+        return parsed.matrix[rows, start : start + len(inputs)]
+    labels = parsed.rows[rows]
+    width = sum(len(column.feature_names) for column in inputs)
+    require_memory(
+        8 * len(labels) * width,
+        f"A table of {counted(len(labels), 'row')} and {counted(width, 'feature')}",
+        "Leave out a column with many categories with --drop, or use fewer rows.",
+    )
+    x = np.zeros((len(labels), width), order="F")
+    start = 0
+    for column in inputs:
+        if column.levels is None:
+            x[:, start] = parsed.numbers[column.position][rows]
+        else:
+            texts, codes = parsed.labels[column.position]
+            known = {level: index for index, level in enumerate(column.levels)}
+            level = np.array([known.get(str(text), -1) for text in texts], np.intp)[codes[rows]]
+            for index in np.flatnonzero(level < 0)[:1]:
+                raise DataError(
+                    f"Row {labels[index]}, column {column.name!r}, holds "
+                    f"{texts[codes[rows][index]]!r:.60}, which the fit has not seen. "
+                    f"Use one of: {listing(column.levels)}."
+                )
+            marked = np.flatnonzero(level)
+            x[marked, start + level[marked] - 1] = 1.0
+        start += len(column.feature_names)
+    return x
+
+
+def _natural_order(level: str) -> tuple[bool, float, str]:
+    number = any_number(level)
+    return number is None, number or 0.0, level
+
+
+def _require_one_spelling(column: Column, rows: dict[str, object]) -> None:
+    """Refuse "Male" beside "male": a slip, unless case matters, as it does in genotypes."""
+    spellings: dict[str, str] = {}
+    for level in rows:
+        other = spellings.setdefault(level.casefold().rstrip(".,;"), level)
+        if other != level:
+            raise DataError(
+                f"Column {column.name!r} holds both {other!r} (row {rows[other]}) and {level!r} "
+                f"(row {rows[level]}). Spell them alike, or name the column with --categorical "
+                "to keep them apart."
+            )
+
+
+def _note(feature: Input) -> str:
+    base, *others = feature.levels or ()
+    if not others:
+        return f"Left out {feature.name} (it holds only {base!r:.60})."
+    return (
+        f"Column {feature.name!r} became {counted(len(others), 'indicator')}, "
+        f"relative to {base!r:.60}; --drop leaves it out."
+    )

@@ -1,0 +1,122 @@
+"""Guess from its first cells what each column holds, and how its numbers are written."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from jaxreg.data.cells import DATE, NEARLY_NUMBER, Marks, any_number, to_number, unit_of
+from jaxreg.data.names import listing, tidy
+from jaxreg.data.table import is_text
+from jaxreg.data.values import Column, Kind, plain_numbers
+from jaxreg.errors import DataError
+
+_FEW_LABELS = 10  # this many values can be a category however short the table is
+_EVIDENCE_CELLS = 20  # that settle the decimal mark, outvoting a mistyped one
+
+
+def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
+    """Return what a column holds. One of mostly numbers is numeric, whatever else is in it."""
+    if pa.types.is_temporal(cells.type):
+        return "date"
+    if pa.types.is_dictionary(cells.type):
+        return "category" if cells.null_count < len(cells) else "empty"
+    if (numbers := plain_numbers(cells)) is not None:
+        return "empty" if np.isnan(numbers.to_numpy()).all() else "number"
+    if not is_text(cells):
+        return "other"
+    counts: Counter[str] = Counter()
+    for cell, count in Counter(cells.to_pylist()).items():
+        if not marks.among_labels(text := tidy(cell or "")):
+            counts[text] += count
+    words = {text: count for text, count in counts.items() if not marks.among_numbers(text)}
+    half = sum(words.values()) / 2
+    if not words:
+        return "empty"
+    if sum(count for text, count in words.items() if any_number(text) is not None) >= half:
+        return "number"
+    if sum(count for text, count in words.items() if DATE.fullmatch(text)) > half:
+        return "date"
+    near = [text for text in words if NEARLY_NUMBER.fullmatch(text)]
+    measured = len(near) > _FEW_LABELS or any(re.search(r"\d[.,]\d", text) for text in near)
+    if measured and sum(words[text] for text in near) > half:
+        return "number"
+    if 2 * counts.total() < len(cells):
+        return "sparse"
+    all_differ = len(counts) == counts.total() > 2
+    return "names" if all_differ or len(counts) > max(_FEW_LABELS, half) else "category"
+
+
+def find_notation(
+    columns: Sequence[Column],
+    samples: Sequence[pa.ChunkedArray],
+    used: Collection[int],
+    marks: Marks,
+    separator: str,
+) -> tuple[list[Column], list[str]]:
+    """Give the numeric columns in use their decimal mark and unit, and note each guess.
+
+    A cell such as 1,234 can be read in two ways. The other cells of its column decide, then the
+    other columns; if none does, the user must.
+    """
+    votes: dict[int, Counter[str]] = {}
+    doubts: dict[int, str] = {}
+    found = list(columns)
+    for j, column in enumerate(columns):
+        if column.kind == "number" and is_text(samples[j]):
+            unit, votes[j], doubt = _evidence(samples[j])
+            found[j] = replace(column, unit=unit)
+            if doubt:
+                doubts[j] = doubt
+    own = {j: count.most_common(1)[0][0] for j, count in votes.items() if count}
+    shared = set(own.values())
+    for j in votes.keys() & set(used):
+        decimal = marks.options.decimal or own.get(j)
+        if decimal is None and len(shared) == 1:
+            (decimal,) = shared
+        elif decimal is None and j in doubts:
+            if "," in doubts[j] or shared or (separator == ";" and _mixes_lengths(samples[j])):
+                raise DataError(
+                    f"Column {columns[j].name!r} holds {doubts[j]!r}, which may have a decimal "
+                    "mark or a thousands mark. Set --decimal to '.' or ','."
+                )
+        found[j] = replace(found[j], decimal=decimal or ".")
+    notes = []
+    if not marks.options.decimal:
+        if any(found[j].decimal == "," for j in used):
+            notes.append("Numbers have a decimal comma; --decimal overrides this.")
+        grouped = [found[j].name for j in used if j in doubts and found[j].decimal not in doubts[j]]
+        if grouped:
+            notes.append(f"Read thousands marks in: {listing(grouped)}; --decimal overrides this.")
+    if signed := [f"{found[j].name} ({found[j].unit})" for j in used if found[j].unit]:
+        notes.append(f"Read the numbers as written, without the symbol, in: {listing(signed)}.")
+    return found, notes
+
+
+def _evidence(cells: pa.ChunkedArray) -> tuple[str, Counter[str], str]:
+    """Return a column's unit, its votes for each decimal mark, and a cell that allows both."""
+    votes: Counter[str] = Counter()
+    doubt, unit = "", ""
+    plain = plain_numbers(cells) is not None
+    texts = [cell for cell in cells.to_pylist() if cell and not cell.isdigit()]
+    if not plain:
+        units = Counter(map(unit_of, texts))
+        unit = max(units, key=units.__getitem__, default="")
+    for text in texts:
+        text = tidy(text)
+        point, comma = to_number(text, ".", unit), to_number(text, ",", unit)
+        if (point is None) != (comma is None):
+            votes["," if point is None else "."] += 1
+            if plain or votes.total() >= _EVIDENCE_CELLS:
+                break
+        elif point != comma:
+            doubt = doubt or text
+    return unit, votes, doubt
+
+
+def _mixes_lengths(cells: pa.ChunkedArray) -> bool:
+    """Tell 950 beside 1.234, as thousands points give, from three decimals throughout."""
+    return any(cell and cell.strip().lstrip("-").isdigit() for cell in cells.to_pylist())

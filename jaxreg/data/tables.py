@@ -1,0 +1,141 @@
+"""Carry an opened table through plan, parsing and encoding, whole or block by block."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from jaxreg.data.cells import Marks
+from jaxreg.data.dataset import Dataset, Encoder, Input
+from jaxreg.data.features import encode, find_inputs
+from jaxreg.data.kinds import find_notation
+from jaxreg.data.names import counted, listing, match_name
+from jaxreg.data.options import DataOptions
+from jaxreg.data.plan import Plan, make_plan
+from jaxreg.data.rows import Parsed, Tally, blank_rows, parse, usable_rows
+from jaxreg.data.table import Block, Table, join
+from jaxreg.data.values import Column, Kind
+from jaxreg.errors import DataError
+
+
+def table_datasets(table: Table, options: DataOptions, *, whole: bool) -> Iterator[Dataset]:
+    """Yield the table as one dataset, or as one for each block. The last has all the notes."""
+    held: dict[frozenset[int], Block] = {}
+
+    def blocks(plain: frozenset[int]) -> Iterable[Block]:
+        if not whole:
+            return table.blocks(plain, False)
+        # What was read to look into an empty column serves again, if its types still suit.
+        if not any(earlier <= plain for earlier in held):
+            held.clear()
+            held[plain] = join(list(table.blocks(plain, True)))
+        return list(held.values())
+
+    plan = make_plan(table, options, blocks)
+    tally = Tally()
+    rows: Iterable[Parsed] = usable_rows(blocks(plan.plain), table, plan, tally)
+    if whole:
+        rows = survey = list(rows)
+        held.clear()
+    else:
+        survey = usable_rows(blocks(plan.plain), table, plan, Tally())  # type: ignore[assignment]
+    features, targets, notes = find_inputs(plan, survey)
+    encoder = Encoder(tuple(features), len(table.names), table.named)
+    # One block is held back, since rows after it may add to its notes.
+    last = None
+    for parsed in rows:
+        if parsed.complete.any():
+            if last is not None:
+                yield last
+            last = _dataset(parsed, plan, encoder, targets, plan.notes + notes)
+    if last is None:
+        raise DataError(f"No row is left to use. {' '.join(tally.notes())}".strip())
+    yield replace(last, notes=(*last.notes, *tally.notes()))
+
+
+def _dataset(
+    parsed: Parsed, plan: Plan, encoder: Encoder, targets: list[Input], notes: list[str]
+) -> Dataset:
+    names = encoder.feature_names
+    if not names:
+        raise DataError(f"No column is left to be a feature. {' '.join(notes)}")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise DataError(f"Two features would be named {twice!r}. Rename or --drop one column.")
+    rows = slice(None) if parsed.complete.all() else parsed.complete
+    y = encode(parsed, targets, rows)
+    flags = tuple(c.levels is not None for c in encoder.inputs for _ in c.feature_names)
+    weights = [parsed.numbers[column.position][rows] for column in plan.weights]
+    x = encode(parsed, encoder.inputs, rows)
+    if x.base is None:  # views would keep the numeric columns alive beside their copy in x
+        y, weights = y.copy(order="F"), [column.copy() for column in weights]
+    return Dataset(
+        x=x,
+        y=y[:, 0] if len(targets) == 1 else y,
+        feature_names=names,
+        target_names=tuple(target.name for target in targets),
+        row_weights=weights[0] if weights else None,
+        notes=tuple(notes),
+        indicators=flags if any(flags) else (),
+        row_labels=parsed.rows[rows],
+        encoder=encoder,
+    )
+
+
+def table_features(
+    table: Table, encoder: Encoder | None, options: DataOptions
+) -> NDArray[np.float64]:
+    """Return the features of new rows; an incomplete row is NaN throughout."""
+    width = len(table.names)
+    encoder = encoder or Encoder(tuple(map(Input, table.names, range(width))), width, named=False)
+    if not len(table.head.rows):
+        raise DataError("There are no new rows. If the table's one row is data, set --no-header.")
+    block = join(list(table.blocks((), True)))
+    if not table.typed:  # empty rows at the end of a file are not rows to predict
+        filled = np.flatnonzero(~blank_rows(block.take(slice(-1000, None))))
+        block = block.take(slice(max(0, len(block.rows) - 1000) + filled.max(initial=-1) + 1))
+    positions = _match(table, encoder)
+    inputs = [replace(column, position=k) for k, column in enumerate(encoder.inputs)]
+    zeros = pa.chunked_array([np.zeros(len(block.rows))])
+    block = Block([zeros if j is None else block.columns[j] for j in positions], block.rows)
+    columns = [Column(column.name, column.position, _kind(column)) for column in inputs]
+    marks, samples = Marks(options), block.take(slice(len(table.head.rows))).columns
+    columns, _ = find_notation(columns, samples, range(len(columns)), marks, table.separator)
+    parsed = parse(block, Plan(columns, [], [], marks, [], frozenset(), []))
+    if parsed.complete.all():
+        return encode(parsed, inputs, slice(None))
+    x = np.full((len(block.rows), len(encoder.feature_names)), np.nan)
+    x[parsed.complete] = encode(parsed, inputs, parsed.complete)
+    return x
+
+
+def _kind(column: Input) -> Kind:
+    return "category" if column.levels is not None else "date" if column.date else "number"
+
+
+def _match(table: Table, encoder: Encoder) -> Sequence[int | None]:
+    """Return where each input stands in a new table; None where LIBSVM leaves out its zeros."""
+    names = [column.name for column in encoder.inputs]
+    exact = {name: j for j, name in enumerate(table.names)}
+    found = [exact[name] if name in exact else match_name(table.names, name) for name in names]
+    if encoder.named and table.named:
+        absent = [name for name, j in zip(names, found, strict=True) if j is None]
+        if absent and not (table.bare and all(re.fullmatch(r"x\d+", name) for name in absent)):
+            raise DataError(
+                f"The new rows lack these columns: {listing(absent)}. "
+                f"They have: {listing(table.names)}."
+            )
+        return found
+    if table.named and None not in found:
+        return found
+    if len(table.names) == len(names):
+        return range(len(names))
+    if len(table.names) == encoder.width:
+        return [column.position for column in encoder.inputs]
+    raise DataError(
+        f"The new rows have {counted(len(table.names), 'column')}, and cannot be matched by name. "
+        f"Give these {len(names)} in order: {listing(names)}."
+    )
