@@ -26,10 +26,7 @@ def print_comparison(comparison: "Comparison") -> None:
     out = console()
     out.print(one_line(comparison.case.name), style="bold")
     out.print(comparison.description, end="\n\n")
-    sheet = ranking_sheet(comparison).without("flags")
-    for row, result in zip(sheet.rows, comparison.rows, strict=True):
-        row[sheet.header.index("optimizer")] += " *" if flags(result) else ""
-    _print_fitted(out, sheet)
+    _print_fitted(out, ranking_sheet(comparison))
 
     codes = [(result.optimizer, result.code) for result in comparison.ranking if result.code]
     # The terminal wraps these lines, not we, so that each is copied whole.

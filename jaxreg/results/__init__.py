@@ -1,5 +1,6 @@
 """Results: their records, their ranking and verdicts, and the folder that keeps them."""
 
+from jaxreg.results.changes import Change, Diff, diff
 from jaxreg.results.comparison import Comparison
 from jaxreg.results.files import claim_folder, spreadsheet_text, write_file
 from jaxreg.results.model import (
@@ -19,8 +20,10 @@ from jaxreg.results.study import Study
 
 __all__ = [
     "Case",
+    "Change",
     "Comparison",
     "Curve",
+    "Diff",
     "Environment",
     "Kind",
     "Piece",
@@ -32,6 +35,7 @@ __all__ = [
     "Study",
     "Trial",
     "claim_folder",
+    "diff",
     "load",
     "open_store",
     "spreadsheet_text",

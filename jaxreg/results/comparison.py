@@ -7,16 +7,22 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from jaxreg.results.flat import comparison_document, frame
-from jaxreg.results.model import Case, Environment, Kind, Result
+from jaxreg.results.model import SEVERITY, Case, Environment, Kind, Result
 from jaxreg.results.noise import beats
-from jaxreg.results.sheets import ranking_sheet
+from jaxreg.results.sheets import flags_text, ranking_sheet
 from jaxreg.results.verdict import comparison_verdict
 from jaxreg.results.wording import describe, one_line
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_STATUS_ORDER = {"converged": 0, "out_of_steps": 1, "pruned": 1, "diverged": 2, "error": 3}
+_TASK = (
+    *("steps", "tolerance", "trials", "schedule", "batch_size", "seeds", "rows", "columns"),
+    *("targets", "loss", "ridge", "intercept", "scaled", "start", "condition", "optimal_loss"),
+)
+# Computed from the data, so another machine rounds them differently: (relative, absolute) slack.
+# A noise-free problem's optimal loss is nothing but rounding.
+_SLACK = {"tolerance": (1e-6, 0.0), "condition": (1e-2, 0.0), "optimal_loss": (1e-6, 1e-18)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,6 +87,19 @@ class Comparison:
         """Say whether `a` is better than `b` beyond the noise of timing and of seeds."""
         return beats(a, b, self.case, timed=self.timed)
 
+    def differences(self, other: "Comparison") -> list[str]:
+        """Name what differs in the problem or its rules, and so forbids comparing results."""
+        found = []
+        for mine, theirs, names in (
+            (self.case, other.case, _TASK),
+            (self.environment, other.environment, ("dtype", "matmul_precision", "seed")),
+        ):
+            for name in names:
+                a, b = getattr(mine, name), getattr(theirs, name)
+                if a != b and not _equal_but_for_rounding(name, a, b):
+                    found.append(f"{name.replace('_', ' ')} {a} against {b}")
+        return found
+
     def rank(self, result: Result) -> int | None:
         """Return a converged optimizer's place; those tied with the best share the first."""
         if result.kind != "optimizer" or not result.converged:
@@ -124,10 +143,10 @@ class Comparison:
         return any(result.optimizer == name for result in self.results)
 
     def __repr__(self) -> str:
-        return ranking_sheet(self).to_text(self._title, self.verdict)
+        return ranking_sheet(self).to_text(self._title, flags_text(self) + self.verdict)
 
     def _repr_html_(self) -> str:
-        return ranking_sheet(self).to_html(self._title, self.verdict)
+        return ranking_sheet(self).to_html(self._title, flags_text(self) + self.verdict)
 
     @property
     def _title(self) -> str:
@@ -140,4 +159,10 @@ class Comparison:
         value = self.cost(result) if result.converged else result.gap
         if value is None or math.isnan(value):
             value = -math.inf if result.converged and result.kind == "direct" else math.inf
-        return _STATUS_ORDER[result.status], value, result.optimizer
+        return SEVERITY[result.status], value, result.optimizer
+
+
+def _equal_but_for_rounding(name: str, a: Any, b: Any) -> bool:
+    if name not in _SLACK or a is None or b is None:
+        return False
+    return math.isclose(a, b, rel_tol=_SLACK[name][0], abs_tol=_SLACK[name][1])

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 Status = Literal["converged", "out_of_steps", "diverged", "error", "pruned"]
 Kind = Literal["optimizer", "direct", "conjugate_gradient"]
+SEVERITY = {"converged": 0, "out_of_steps": 1, "pruned": 1, "diverged": 2, "error": 3}
 
 
 class Environment(Struct, frozen=True, kw_only=True):
@@ -23,13 +24,18 @@ class Environment(Struct, frozen=True, kw_only=True):
     seed: int
 
     @property
-    def machine(self) -> str:
-        """The hardware and software: all that decides whether two times may be compared."""
+    def hardware(self) -> str:
+        """The device, and how much of it there is."""
         counts = f"{self.cores} cores"
         if self.device_count > 1 or self.process_count > 1:
             counts += f", {self.device_count} devices in {self.process_count} processes"
+        return f"{self.device_name} ({self.device}, {counts})"
+
+    @property
+    def machine(self) -> str:
+        """The hardware and software: all that decides whether two times may be compared."""
         versions = ", ".join(f"{name} {self.versions[name]}" for name in sorted(self.versions))
-        return f"{self.device_name} ({self.device}, {counts}); {self.system}; {versions}"
+        return f"{self.hardware}; {self.system}; {versions}"
 
 
 class Case(Struct, frozen=True, kw_only=True):

@@ -14,6 +14,8 @@ _LEAST_NOISE = 0.025
 _ONE_SAMPLE_NOISE = 0.3
 # In a paired comparison, a seed that fails costs this many whole budgets.
 _FAILURE_BUDGETS = 2
+# Chance wins five seeds of five once in 32 tries; with fewer, a clean sweep says too little.
+_SEEDS_FOR_SIGN_TEST = 5
 
 
 class Interval(NamedTuple):
@@ -65,26 +67,25 @@ def beats(a: Result, b: Result, case: Case, *, timed: bool, margin: float = 1.0)
     """Say whether `a` costs less than `b` divided by `margin`, beyond the noise in both.
 
     The cost is seconds if `timed`, or else gradient evaluations. Timing noise always counts
-    against `a`. With seeds, the costs are compared seed by seed with a paired t test on their
-    logarithms. A failure beats nothing, and loses to a success unless the seeds leave doubt.
+    against `a`. With seeds, the costs are also compared seed by seed. A failure beats nothing,
+    and loses to a success unless the seeds leave doubt.
     """
     if not a.converged:
         return False
-    timed = timed and b.converged
-    cost_a = margin * (time_bounds(a)[1] if timed else a.evaluations or 0)
-    cost_b = time_bounds(b)[0] if timed else b.evaluations or 0
-    if b.converged and cost_a >= cost_b:
+    if timed and b.converged:
+        cost_a, cost_b = time_bounds(a)[1], time_bounds(b)[0]
+    else:
+        cost_a, cost_b = a.evaluations or 0, b.evaluations or 0
+    if b.converged and margin * cost_a >= cost_b:
         return False
-    seeded = [r for r in (a, b) if len(r.seed_evaluations) > 1]
-    if not seeded or b.status == "error":
+    seeds = [len(r.seed_evaluations) for r in (a, b) if len(r.seed_evaluations) > 1]
+    if not seeds or not cost_a or b.status == "error":
         return True
-    n = min(len(r.seed_evaluations) for r in seeded)
-    if not b.converged:
-        cost_a, cost_b = margin * max(a.evaluations or 0, 1), max(b.evaluations or 0, 1)
-    pairs = [_seed_costs(r, cost, case, n) for r, cost in ((a, cost_a), (b, cost_b))]
-    failure = _FAILURE_BUDGETS * max(budget for _, budget in pairs)
-    logs = [[math.log(cost or failure) for cost in costs] for costs, _ in pairs]
-    return _surely_positive([y - x for x, y in zip(*logs, strict=True)])
+    costs_a, budget_a = _seed_costs(a, margin * cost_a, case, min(seeds))
+    costs_b, budget_b = _seed_costs(b, cost_b or 1, case, min(seeds))
+    failure = _FAILURE_BUDGETS * max(budget_a, budget_b)
+    pairs = zip(costs_a, costs_b, strict=True)
+    return _surely_positive([math.log((y or failure) / (x or failure)) for x, y in pairs])
 
 
 def sign_test(wins: int, losses: int) -> float:
@@ -97,19 +98,20 @@ def _seed_costs(
     result: Result, median_cost: float, case: Case, n: int
 ) -> tuple[list[float | None], float]:
     """Return each seed's cost (None for a failure) and the cost of the whole budget."""
-    evaluations = max(result.evaluations or 0, 1)
-    price = max(median_cost, math.ulp(0.0) ** 0.5) / evaluations
-    seeds = result.seed_evaluations
-    if len(seeds) < 2:  # a baseline sees no batches, so every seed would give the same
-        seeds = [evaluations if result.converged else None] * n
-    costs = [None if spent is None else price * max(spent, 1) for spent in seeds[:n]]
-    budget = price * evaluations * case.steps / max(result.steps or 0, 1)
-    return costs, budget if result.steps else price * case.steps
+    if len(result.seed_evaluations) < 2:  # a baseline sees no batches: every seed is the same
+        return [median_cost if result.converged else None] * n, median_cost
+    price = median_cost / (result.evaluations or 1)
+    seeds = result.seed_evaluations[:n]
+    costs = [None if spent is None else price * max(spent, 1) for spent in seeds]
+    return costs, median_cost * case.steps / (result.steps or 1)
 
 
 def _surely_positive(differences: list[float]) -> bool:
+    """Apply a sign test, which one wild seed cannot upset, then a t test, which needs fewer."""
+    n = len(differences)
+    if n >= _SEEDS_FOR_SIGN_TEST and median_interval(differences).low > 0:
+        return True
     from scipy.special import stdtrit
 
-    n = len(differences)
     error = statistics.stdev(differences) / math.sqrt(n)
     return bool(statistics.fmean(differences) > stdtrit(n - 1, (1 + CONFIDENCE) / 2) * error)

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from jaxreg.results.comparison import Comparison
     from jaxreg.results.study import Study
 
-_TEXT_COLUMNS = frozenset(("optimizer", "status", "flags", "case", "best", "reason", "settings"))
+_TEXT_COLUMNS = frozenset(
+    ("optimizer", "status", "flags", "case", "best", "reason", "settings", "record", "change")
+)
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,13 @@ def failure_reason(result: Result, comparison: "Comparison") -> str:
 
 
 def ranking_sheet(comparison: "Comparison") -> Sheet:
-    """Return the ranked table, baselines included. A column with nothing to say is left out."""
+    """Return the ranked table, baselines included, with a star on each name that has flags.
+
+    A column with nothing to say is left out.
+    """
     columns: dict[str, Callable[[Result], str]] = {
         "#": lambda r: str(comparison.rank(r) or ""),
-        "optimizer": lambda r: one_line(r.optimizer),
+        "optimizer": lambda r: one_line(r.optimizer) + (" *" if flags(r) else ""),
         "status": lambda r: r.status.replace("_", " "),
         "steps": lambda r: whole(r.steps),
         "interval": _interval,
@@ -95,7 +100,6 @@ def ranking_sheet(comparison: "Comparison") -> Sheet:
         "final gap": lambda r: gap_text(r.gap),
         "distance": lambda r: gap_text(r.distance),
         "compile": _compile,
-        "flags": lambda r: one_line("; ".join(flags(r))),
     }
     results = comparison.rows
     if all(result.evaluations in (None, result.steps) for result in results):
@@ -106,10 +110,16 @@ def ranking_sheet(comparison: "Comparison") -> Sheet:
     always = ("optimizer", "status", "steps", "final gap")
     cells = {n: c for n, c in cells.items() if n in always or set(c) - {"", MISSING}}
     rows = [list(row) for row in zip(*cells.values(), strict=True)]
-    return Sheet(list(cells), rows, [row_style(comparison, result) for result in results])
+    return Sheet(list(cells), rows, [_row_style(comparison, result) for result in results])
 
 
-def row_style(comparison: "Comparison", result: Result) -> str:
+def flags_text(comparison: "Comparison") -> str:
+    """Return a line for each starred name."""
+    flagged = (result for result in comparison.rows if flags(result))
+    return "".join(one_line(f"* {r.optimizer}: {'; '.join(flags(r))}") + "\n" for r in flagged)
+
+
+def _row_style(comparison: "Comparison", result: Result) -> str:
     """Return "failed", "baseline", "winner" or ""."""
     if not result.converged:
         return "failed"
@@ -142,9 +152,9 @@ def cases_sheet(study: "Study") -> Sheet:
             [
                 one_line(comparison.case.name),
                 listed([winner.optimizer for winner in comparison.winners], most=2) or "none",
-                whole(best and best.steps),
-                duration(best and best.seconds),
-                times(best and comparison.relative_to_direct(best)),
+                whole(best.steps if best else None),
+                duration(best.seconds if best else None),
+                times(comparison.relative_to_direct(best) if best else None),
                 f"{sum(r.converged for r in comparison.ranking)}/{len(comparison.ranking)}",
             ]
         )

@@ -31,8 +31,8 @@ class Standing(Struct, frozen=True, kw_only=True):
         return self.solved + len(self.fails)
 
     @property
-    def sentence(self) -> str:
-        """The record in words."""
+    def record(self) -> str:
+        """Where it wins and loses, as the rest of a sentence that starts with its name."""
         outcomes = (
             ("wins on", self.wins),
             ("ties for first on", self.ties),
@@ -40,7 +40,12 @@ class Standing(Struct, frozen=True, kw_only=True):
             ("fails on", self.fails),
         )
         parts = [f"{verb} {listed(cases, most=3)}" for verb, cases in outcomes if cases]
-        return f"{one_line(self.optimizer)} {'; '.join(parts)}."
+        return "; ".join(parts)
+
+    @property
+    def sentence(self) -> str:
+        """The record in words."""
+        return f"{one_line(self.optimizer)} {self.record}."
 
 
 def standings(comparisons: Sequence[Comparison]) -> list[Standing]:

@@ -1,0 +1,31 @@
+"""`jaxreg report`: draw saved results as one page, with figures and tables for a paper."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from jaxreg.cli.terminal import print_json, printable
+
+_JOINED = Path("jaxreg-report")
+
+
+def command(
+    folders: Annotated[list[Path], typer.Argument(help="Results folders.", metavar="DIR...")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help=f"The folder to write in: DIR if there is only one, or else {_JOINED}."),
+    ] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+) -> None:
+    """Write the report of saved results. Times from different machines are kept apart."""
+    from jaxreg.report import write_report
+    from jaxreg.results import load
+
+    if out is None:
+        out = folders[0] if len(folders) == 1 and folders[0].is_dir() else _JOINED
+    page = write_report(folders, out)
+    if json:
+        print_json({"report": str(page), "studies": [load(path).to_dict() for path in folders]})
+    else:
+        print(f"Report: {printable(str(page))}")

@@ -1,0 +1,89 @@
+"""Write a table as CSV, Markdown and LaTeX, in each of which a name stays plain text."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from jaxreg.report.blocks import Table
+from jaxreg.results import spreadsheet_text
+from jaxreg.results.sheets import Sheet
+
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&!@]|:(?=\S)")
+_LATEX = str.maketrans(
+    {
+        **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+        # At the start of a row, these would be read as arguments of the line break before it.
+        **{symbol: f"{{{symbol}}}" for symbol in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "–": "--",
+        "×": r"$\times$",
+        "±": r"$\pm$",
+        "µ": r"$\mu$",
+        "∞": r"$\infty$",
+        "κ": r"$\kappa$",
+    }
+)
+_PROSE = ("flags", "reason", "record", "settings")  # columns that must wrap to fit a page
+
+
+def table_files(table: Table) -> dict[str, bytes | str]:
+    """Return the table's three files, by their names in the report's folder."""
+    return {
+        f"tables/{table.name}.csv": to_csv(table),
+        f"tables/{table.name}.md": to_markdown(table.sheet),
+        f"tables/{table.name}.tex": to_latex(table.sheet),
+    }
+
+
+def to_csv(table: Table) -> str:
+    """Return the unrounded records if the table has them, or else its cells."""
+    lines: list[list[Any]] = [table.sheet.header, *table.sheet.rows]
+    if table.records:
+        lines = [list(table.records[0]), *(list(record.values()) for record in table.records)]
+    sink = io.StringIO()
+    csv.writer(sink).writerows(
+        [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in line]
+        for line in lines
+    )
+    return sink.getvalue()
+
+
+def to_markdown(sheet: Sheet) -> str:
+    """Return a pipe table."""
+    lines = [[_MARKDOWN.sub(r"\\\g<0>", c) for c in line] for line in (sheet.header, *sheet.rows)]
+    lines.insert(1, [":--" if left else "--:" for left in sheet.left])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def to_latex(sheet: Sheet) -> str:
+    """Return a tabular for the booktabs package, with the winners in bold."""
+
+    def line(cells: list[str], style: str = "") -> str:
+        cells = [cell.translate(_LATEX) for cell in cells]
+        if style == "winner":
+            cells = [f"\\textbf{{{cell}}}" for cell in cells]
+        return " & ".join(cells) + r" \\"
+
+    columns = "".join(
+        r"p{0.4\linewidth}" if name in _PROSE else "l" if left else "r"
+        for name, left in zip(sheet.header, sheet.left, strict=True)
+    )
+    return "\n".join(
+        [
+            r"% Needs \usepackage{booktabs}.",
+            f"\\begin{{tabular}}{{{columns}}}",
+            r"\toprule",
+            line(sheet.header),
+            r"\midrule",
+            *map(line, sheet.rows, sheet.styles),
+            r"\bottomrule",
+            "\\end{tabular}\n",
+        ]
+    )

@@ -1,0 +1,185 @@
+"""Find what got worse between two runs of a study, and stay quiet about noise."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from jaxreg.errors import OptionError, ResultsError
+from jaxreg.results.comparison import Comparison
+from jaxreg.results.model import SEVERITY, Result
+from jaxreg.results.noise import beats, time_bounds
+from jaxreg.results.records import plain
+from jaxreg.results.study import Study
+from jaxreg.results.wording import counted, duration, gap_text, listed, one_line, times, whole
+
+# Two processes on one machine disagree by more than the repeats within either.
+SLOWDOWN = 1.5
+# Counts repeat exactly on one machine, but tuning may settle elsewhere when rounding differs.
+MORE_WORK = 1.1
+_WORSE_GAP = 10.0
+# Below this, a difference is the cost of a dispatch or of waking a thread.
+_LEAST_SECONDS = 1e-4
+
+Finding = tuple[str, str]  # the measure, and how it changed
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """One optimizer's change on one case. It is "unsure" if the old result was chaotic."""
+
+    case: str
+    optimizer: str
+    change: Literal["regression", "improvement", "unsure"]
+    measure: str  # "status", "evaluations", "gap" or "seconds"
+    reason: str
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    """The changes between two runs, and notes on whatever could not be compared."""
+
+    changes: list[Change]
+    compared: int
+    timed: int  # how many of them had times to compare
+    notes: list[str]
+
+    @property
+    def regressions(self) -> list[Change]:
+        """The changes that should fail a build."""
+        return [change for change in self.changes if change.change == "regression"]
+
+    @property
+    def verdict(self) -> str:
+        """The outcome in one sentence."""
+        scope = f"{counted(self.compared, 'result')} compared, {self.timed} of them by time too"
+        if not self.regressions:
+            return f"No regression ({scope})."
+        names = list(dict.fromkeys(change.optimizer for change in self.regressions))
+        return f"{counted(len(self.regressions), 'regression')}, in {listed(names)} ({scope})."
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the document that `jaxreg diff --json` prints."""
+        return {"regressed": bool(self.regressions), "verdict": self.verdict, **plain(self)}
+
+
+def diff(old: Study, new: Study, *, slowdown: float = SLOWDOWN) -> Diff:
+    """Compare every optimizer on every case that both studies hold.
+
+    Args:
+        slowdown: the factor by which a time must grow, beyond noise and drift, to count.
+    """
+    if not slowdown >= 1:
+        raise OptionError(f"--slowdown is a factor of at least 1, such as 1.5; got {slowdown}.")
+    for label, study in (("old", old), ("new", new)):
+        if not study.complete:
+            raise ResultsError(
+                f"The {label} results are unfinished or damaged. Run their command again first."
+            )
+    changes: list[Change] = []
+    notes: list[str] = []
+    compared = timed = 0
+    for before, after in _pairs(old, new, notes):
+        drift = _drift(before, after, notes)
+        for was in before.ranking:
+            if was.optimizer not in after:
+                notes.append(f"{was.optimizer} is missing from the new results.")
+                continue
+            now = after[was.optimizer]
+            clocked = drift is not None and None not in (_seconds(was), _seconds(now))
+            compared, timed = compared + 1, timed + clocked
+            findings = [_convergence(was, now, after), _convergence(now, was, after, back=True)]
+            if clocked and drift:
+                findings[0] = findings[0] or _slower(was, now, slowdown * max(drift), max(drift))
+                findings[1] = findings[1] or _faster(was, now, slowdown / min(drift))
+            if change := _change(after.case.name, was, now, *findings):
+                changes.append(change)
+    if not compared:
+        raise ResultsError(
+            "The two runs share no case and optimizer. Run the same command for both."
+        )
+    changes.sort(key=lambda change: change.change != "regression")
+    return Diff(changes=changes, compared=compared, timed=timed, notes=list(dict.fromkeys(notes)))
+
+
+def _pairs(old: Study, new: Study, notes: list[str]) -> Iterator[tuple[Comparison, Comparison]]:
+    alone = len(old.comparisons) == len(new.comparisons) == 1  # its file may have been moved
+    for before in old.comparisons:
+        matches = [c for c in new.comparisons if alone or c.case.name == before.case.name]
+        if not matches:
+            notes.append(f"The case {before.case.name} is missing from the new results.")
+        for after in matches:
+            if differences := before.differences(after):
+                raise ResultsError(
+                    f"The runs of {one_line(before.case.name)} cannot be compared: "
+                    f"{listed(differences)}. Run both with the same data and options."
+                )
+            yield before, after
+
+
+def _drift(before: Comparison, after: Comparison, notes: list[str]) -> list[float] | None:
+    """Return factors by which the machine itself may have slowed; None if it is another one."""
+    if before.environment.hardware != after.environment.hardware:
+        notes.append(
+            f"Times are not compared: the old run was on {before.environment.hardware} "
+            f"and the new on {after.environment.hardware}."
+        )
+        return None
+    # The baselines hold none of the optimizers' code, and were timed in turn with them.
+    pairs = (before.direct, after.direct), (before.conjugate_gradient, after.conjugate_gradient)
+    return [1.0, *(b.seconds / a.seconds for a, b in pairs if a and b and a.seconds and b.seconds)]
+
+
+def _change(
+    case: str, was: Result, now: Result, worse: Finding | None, better: Finding | None
+) -> Change | None:
+    if not (finding := worse or better):
+        return None
+    kind: Any = "regression" if worse else "improvement"
+    measure, reason = finding
+    if was.chaotic and measure != "seconds" and SEVERITY[now.status] <= 1:
+        kind, reason = "unsure", f"{reason}; the old result was chaotic"
+    return Change(case=case, optimizer=was.optimizer, change=kind, measure=measure, reason=reason)
+
+
+def _convergence(a: Result, b: Result, on: Comparison, *, back: bool = False) -> Finding | None:
+    """Describe, from old to new, how `b` converges worse than `a`, which is the new if `back`."""
+    was, now = (b, a) if back else (a, b)
+    status = f"{was.status} → {now.status}".replace("_", " ")
+    if now.message:
+        status += f": {one_line(now.message)}"
+    if a.converged:
+        if not beats(a, b, on.case, timed=False, margin=MORE_WORK):
+            return None
+        if b.converged:
+            return "evaluations", f"{whole(was.evaluations)} → {whole(now.evaluations)} gradients"
+        return "status", status
+    if SEVERITY[b.status] > SEVERITY[a.status]:
+        return "status", status
+    if a.status == b.status == "out_of_steps" and a.gap and b.gap and b.gap > _WORSE_GAP * a.gap:
+        return "gap", f"final gap {gap_text(was.gap)} → {gap_text(now.gap)}"
+    return None
+
+
+def _seconds(result: Result) -> float | None:
+    return result.seconds if result.converged and result.steps else None
+
+
+def _exceeds(a: Result, b: Result, factor: float) -> bool:
+    """Say whether `b` surely takes longer than `factor` times `a`."""
+    return time_bounds(b)[0] > factor * time_bounds(a)[1] + _LEAST_SECONDS
+
+
+def _slower(was: Result, now: Result, factor: float, drift: float) -> Finding | None:
+    if was.chaotic:  # its step count may change by chance, but the price of a step may not
+        factor *= max(1, (now.evaluations or 1) / (was.evaluations or 1))
+    if not _exceeds(was, now, factor):
+        return None
+    return "seconds", f"{_times(was, now)}, while the baselines moved by at most {times(drift)}"
+
+
+def _faster(was: Result, now: Result, factor: float) -> Finding | None:
+    return ("seconds", _times(was, now)) if _exceeds(now, was, factor) else None
+
+
+def _times(was: Result, now: Result) -> str:
+    ratio = now.seconds / was.seconds if now.seconds and was.seconds else None
+    return f"{duration(was.seconds)} → {duration(now.seconds)} ({times(ratio)})"
