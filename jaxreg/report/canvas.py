@@ -9,6 +9,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import matplotlib as mpl
@@ -16,6 +17,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 from numpy.typing import NDArray
 
 from jaxreg.results.wording import one_line
@@ -25,6 +28,8 @@ WIDTH, HEIGHT = 11.0, 3.3
 LEGEND_WIDTH = 2.15
 _LEFT, _BOTTOM, _TOP = 0.72, 0.5, 0.3
 
+LABEL_SIZE = 8  # points
+_MOST_CHARACTERS = 200
 INK, FAINT, RED = "#1f2430", "#8a919e", "#b3261e"
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _STYLE = {
@@ -70,7 +75,7 @@ def panels(titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
     for place, title in enumerate(titles):
         left, width = (place * pitch + _LEFT) / WIDTH, (pitch - _LEFT - 0.08) / WIDTH
         panel = figure.add_axes((left, _BOTTOM / HEIGHT, width, 1 - (_BOTTOM + _TOP) / HEIGHT))
-        panel.set_title(title)
+        panel.set_title(short(title, WIDTH / 1.5))
         axes.append(panel)
     return figure, axes
 
@@ -125,10 +130,19 @@ def label_axis(
         axis.set_label_coords(-0.5 / (box.width * WIDTH), 0.5)
 
 
-def short(name: str, most: int) -> str:
-    """Shorten a name in the middle, since names made by a grid differ at their ends."""
-    name = one_line(name)
-    return name if len(name) <= most else f"{name[: most // 2]}…{name[-((most - 1) // 2) :]}"
+def text_width(text: str) -> float:
+    """Return the inches that a label takes, at the size of labels."""
+    return sum(map(_advance, text))
+
+
+def short(name: str, inches: float) -> str:
+    """Fit a name by cutting its middle, since names made by a grid differ at their ends."""
+    label = name = one_line(name)
+    kept = min(len(name), _MOST_CHARACTERS)
+    while kept > 2 and text_width(label) > inches:
+        kept -= 1
+        label = f"{name[: kept - kept // 2]}…{name[-(kept // 2) :]}"
+    return label
 
 
 def save(figure: Figure, kind: str) -> bytes:
@@ -136,6 +150,17 @@ def save(figure: Figure, kind: str) -> bytes:
     sink = io.BytesIO()
     figure.savefig(sink, format=kind, dpi=150, metadata=_UNDATED[kind])
     return sink.getvalue()
+
+
+@cache
+def _advance(character: str) -> float:
+    font = FontProperties("DejaVu Sans", size=LABEL_SIZE)
+    # The bars make the character's side bearings part of what is measured.
+    bare, framed = (
+        text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
+        for text in ("||", f"|{character}|")
+    )
+    return (framed - bare) / 72
 
 
 def _power(tick: float) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxreg.report.canvas import FAINT, INK, logs, panels, short
+from jaxreg.report.canvas import FAINT, INK, logs, panels
 from jaxreg.report.pens import Pen, Pens
 from jaxreg.report.tuning import Line, draw_costs
 from jaxreg.results import Comparison, Study
@@ -34,7 +34,7 @@ def families(study: Study) -> list[list[Comparison]]:
 
 def draw_conditioning(family: Sequence[Comparison], everyone: Sequence[str]) -> Figure:
     """Return the figure for one family."""
-    figure, (panel,) = panels([short(family[0].case.family, 90)])
+    figure, (panel,) = panels([family[0].case.family])
     standings = Study("", family).standings
     pens = Pens([standing.optimizer for standing in standings], everyone)
     lines = [_line(family, s.optimizer, pens.marked(s.optimizer)) for s in reversed(standings)]

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from jaxreg.report.canvas import FAINT, INK, log_axis, logs, panels, short, span
+from jaxreg.report.canvas import FAINT, INK, log_axis, logs, panels, span
 from jaxreg.report.pens import Pen, Pens
 from jaxreg.results import Comparison, Result
 
@@ -60,7 +60,7 @@ def draw_convergence(comparison: Comparison, everyone: Sequence[str]) -> Figure:
     }
     if any(map(curve_seconds, drawn)):
         measures["seconds"] = curve_seconds, "seconds"
-    figure, axes = panels([short(comparison.case.name, 90), *[""] * (len(measures) - 1)])
+    figure, axes = panels([comparison.case.name, *[""] * (len(measures) - 1)])
     pens = Pens([result.optimizer for result in comparison.ranking], everyone)
     gaps = [gap for r in drawn if r.curve and r.status != "diverged" for gap in r.curve.gap if gap]
     limits = gap_limits(comparison, math.log10(max(gaps, default=1)))

@@ -6,14 +6,14 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from jaxreg.report.canvas import INK, RED, WIDTH, short
+from jaxreg.report.canvas import INK, LABEL_SIZE, RED, WIDTH, short, text_width
 from jaxreg.results import Comparison, Study
 
 # Inches.
-_ROW, _CHARACTER = 0.23, 0.066
+_ROW = 0.23
 _NARROWEST, _WIDEST = 0.3, 0.95
-_LONGEST_LABEL = 40
-_PALEST = 2.0  # decades behind the best
+_LONGEST_LABEL = 3.0
+_PALEST = 1.5  # decades behind the best
 _FAILED, _ABSENT = (0.984, 0.925, 0.922), (1.0, 1.0, 1.0)
 _SIGNS = {"diverged": "↑", "error": "!"}
 
@@ -29,8 +29,8 @@ def draw_heatmap(study: Study) -> Figure:
         rows, columns, cells = columns, rows, [list(line) for line in zip(*cells, strict=True)]
     rows, columns = ([short(name, _LONGEST_LABEL) for name in side] for side in (rows, columns))
 
-    left = 0.25 + _CHARACTER * max(map(len, rows))
-    longest = _CHARACTER * max(map(len, columns))
+    left = 0.25 + max(map(text_width, rows))
+    longest = max(map(text_width, columns))
     level = longest + 0.1 < min(_WIDEST, (WIDTH - left) / len(columns))
     top, right = (0.35, 0.1) if level else (0.3 + 0.72 * longest, 0.72 * longest)
     pitch = min(_WIDEST, max(_NARROWEST, (WIDTH - left - right) / len(columns)))
@@ -45,9 +45,9 @@ def draw_heatmap(study: Study) -> Figure:
 
     for x, name in enumerate(columns):
         slant = {"ha": "center"} if level else {"rotation": 45, "rotation_mode": "anchor"}
-        panel.text(x + 0.5, -0.3, name, slant, size=8)
+        panel.text(x + 0.5, -0.3, name, slant, size=LABEL_SIZE)
     for y, (name, line) in enumerate(zip(rows, cells, strict=True)):
-        panel.text(-0.08 / pitch, y + 0.7, name, ha="right", size=8)
+        panel.text(-0.08 / pitch, y + 0.7, name, ha="right", size=LABEL_SIZE)
         for x, (text, _, colour, weight) in enumerate(line):
             panel.text(x + 0.5, y + 0.68, text, ha="center", size=7.5, color=colour, weight=weight)
     return figure
@@ -60,7 +60,8 @@ def _cell(comparison: Comparison, name: str) -> Cell:
     if not result.converged:
         return _SIGNS.get(result.status, "×"), _FAILED, RED, "normal"
     ratio = comparison.relative_to_best(result) or math.inf
-    depth = 0.85 - 0.75 * min(1, math.log10(ratio) / _PALEST)
     text = f"{ratio:.1f}" if ratio < 9.95 else f"{ratio:.0f}" if ratio < 999.5 else ">1k"
-    weight = "bold" if comparison.rank(result) == 1 else "normal"
-    return text, colormaps["Blues"](depth)[:3], "white" if depth > 0.6 else INK, weight
+    if comparison.rank(result) == 1:
+        return text, colormaps["Blues"](0.85)[:3], "white", "bold"
+    depth = 0.55 - 0.5 * min(1, math.log10(ratio) / _PALEST)
+    return text, colormaps["Blues"](depth)[:3], INK, "normal"

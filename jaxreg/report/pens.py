@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jaxreg.report.canvas import HEIGHT, INK, LEGEND_WIDTH, WIDTH, short
+from jaxreg.report.canvas import HEIGHT, LABEL_SIZE, LEGEND_WIDTH, WIDTH, short, text_width
 
 # The first seven are safe for the common kinds of colour blindness.
 _COLOURS = (
@@ -65,7 +65,7 @@ class Pens:
         entries = []
         for name in filter(self.coloured, self._ranked):
             status = f" ({failures[name]})" if name in failures else ""
-            label = short(name, 28 - len(status)) + status
+            label = short(name, LEGEND_WIDTH - 0.47 - text_width(status)) + status
             entries.append((label, self.marked(name, failed=name in failures)))
         if others := [name for name in self._ranked if not self.coloured(name)]:
             failed = sum(name in failures for name in others)
@@ -76,5 +76,5 @@ class Pens:
         for row, (label, pen) in enumerate([*entries, *extras]):
             y = 1 - (0.34 + row * _LEGEND_LINE) / HEIGHT
             figure.add_artist(Line2D(xs, [y] * 3, markevery=[1], **pen))
-            text = figure.text((left + 0.3) / WIDTH, y, label, va="center", size=8, color=INK)
+            text = figure.text((left + 0.3) / WIDTH, y, label, va="center", size=LABEL_SIZE)
             text.set_gid(pen.get("gid"))

@@ -18,9 +18,9 @@ def cost_ratios(comparisons: Sequence[Comparison], name: str, measure: str) -> l
         costs = {r.optimizer: getattr(r, measure) for r in comparison.ranking if r.converged}
         if costs.get(name) is None:
             ratios.append(math.inf)
-        else:  # a best cost of zero means a start within the tolerance, which ranks nobody
+        else:  # a start within the tolerance ranks nobody
             best = min(cost for cost in costs.values() if cost is not None)
-            ratios.append(costs[name] / best if best else 1.0)
+            ratios.append(costs[name] / best if best and comparison[name].steps else 1.0)
     return ratios
 
 
@@ -47,7 +47,7 @@ def draw_profiles(study: Study, everyone: Sequence[str]) -> Figure:
 
 
 def _trials_needed(comparison: Comparison, name: str) -> float:
-    if name not in comparison or not comparison[name].converged:
+    if not comparison[name].converged:
         return math.inf
     result = comparison[name]
     solved = (mark.trials for mark in result.progress if mark.evaluations is not None)

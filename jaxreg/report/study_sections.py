@@ -9,7 +9,7 @@ from jaxreg.report.conditioning import draw_conditioning, families
 from jaxreg.report.heatmap import draw_heatmap
 from jaxreg.report.profiles import draw_profiles
 from jaxreg.report.runs import Run
-from jaxreg.results import Comparison
+from jaxreg.results import Comparison, Study
 from jaxreg.results.flat import result_rows
 from jaxreg.results.sheets import Sheet, cases_sheet, standings_sheet
 from jaxreg.results.wording import duration, one_line, whole
@@ -68,14 +68,16 @@ def heat_map(run: Run) -> Iterator[Section]:
 
 def profiles(run: Run) -> Iterator[Section]:
     """Show how often each optimizer is near the best."""
-    if _several(run):
+    # An optimizer that was not run on a case has not failed it.
+    shared = [c for c in run.study.comparisons if len(c.ranking) == len(run.study.standings) > 0]
+    if len(shared) > 1:
         caption = (
             "The share of cases that each optimizer solves within a factor of the best one's cost; "
             "higher and further left is better. A failure never counts as solved, so a line ends "
             "at the share that converged. The last panel gives that share after each number of "
-            "tuning trials."
+            "tuning trials. Only cases on which every optimizer ran are counted."
         )
-        draw = partial(draw_profiles, run.study, run.everyone)
+        draw = partial(draw_profiles, Study(run.study.name, shared), run.everyone)
         picture = Picture(run.name("profiles"), draw, caption)
         yield Section(run.name("profiles"), "Performance profiles", [picture])
 

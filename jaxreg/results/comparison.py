@@ -114,8 +114,8 @@ class Comparison:
         if cost is None or not self.winners:
             return None
         best = self.cost(self.winners[0]) or 0
-        if best == 0:  # the start was already within the tolerance
-            return 1.0 if cost == 0 else None
+        if not (best and self.winners[0].steps):  # the start was already within the tolerance
+            return 1.0 if result.steps == 0 else None
         return cost / best
 
     def relative_to_direct(self, result: Result) -> float | None:

@@ -115,10 +115,10 @@ def _write_through(path: Path, mode: str, content: bytes) -> None:
 
 
 def _append(folder: Path, lines: bytes) -> None:
+    # Only ever appended to, so that two processes cannot lose each other's lines.
     path = folder / LEDGER
-    if not path.exists():
-        replace_file(path, _LEDGER_TITLE)
-    _write_through(path, "ab", lines)
+    started = path.exists() and path.stat().st_size
+    _write_through(path, "ab", lines if started else _LEDGER_TITLE + lines)
 
 
 def _read_ledger(folder: Path) -> dict[str, set[str]]:
@@ -126,7 +126,7 @@ def _read_ledger(folder: Path) -> dict[str, set[str]]:
     if not os.path.lexists(path):
         return {}
     content = path.read_bytes()
-    if not content.startswith(_LEDGER_TITLE):
+    if content and not content.startswith(_LEDGER_TITLE):
         raise ResultsError(f"{path} is damaged or not jaxreg's. Move it, or choose another --out.")
     ledger: dict[str, set[str]] = {}
     for line in content.decode(errors="replace").splitlines()[1:]:

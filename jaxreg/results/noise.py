@@ -70,7 +70,7 @@ def beats(a: Result, b: Result, case: Case, *, timed: bool, margin: float = 1.0)
     against `a`. With seeds, the costs are also compared seed by seed. A failure beats nothing,
     and loses to a success unless the seeds leave doubt.
     """
-    if not a.converged:
+    if not a.converged or a.steps == b.steps == 0:
         return False
     if timed and b.converged:
         cost_a, cost_b = time_bounds(a)[1], time_bounds(b)[0]
