@@ -154,7 +154,7 @@ def save(figure: Figure, kind: str) -> bytes:
 
 @cache
 def _advance(character: str) -> float:
-    font = FontProperties("DejaVu Sans", size=LABEL_SIZE)
+    font = FontProperties(family="DejaVu Sans", size=LABEL_SIZE)
     # The bars make the character's side bearings part of what is measured.
     bare, framed = (
         text_to_path.get_text_width_height_descent(text, font, ismath=False)[0]
