@@ -8,7 +8,7 @@ from jaxreg.data.names import tidy
 from jaxreg.data.options import DataOptions
 
 USUAL_MISSING = (
-    *("NA", "N/A", "n/a", "N.A.", "NaN", "nan", "-nan", "NaT", "<NA>", "NULL", "null", "\\N"),
+    *("NA", "N/A", "n/a", "N.A.", "NaN", "nan", "-nan", "<NA>", "NULL", "null", "\\N"),
     *("?", ".", "..", "...", "-", "--", "---", "–", "—"),
     *("#N/A", "#NV", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"),
 )
@@ -17,12 +17,14 @@ _MISSING_NUMBERS = frozenset({"none", "nil", "missing", "unknown", "n.a", "n.d."
 
 _EXPONENT = r"(?:[eEdD][-+]?\d+)?"
 _NUMBERS = {
+    # Either plain, or grouped in thousands or in lakhs; never both grouped and with an exponent.
     decimal: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+|[1-9]\d?(?:{group}\d\d)+"
-        rf"{group}\d{{3}})(?:{decimal_pattern}\d*)?|{decimal_pattern}\d+){_EXPONENT}",
+        rf"[-+]?(?:(?:\d+(?:[{decimal}]\d*)?|[{decimal}]\d+){_EXPONENT}"
+        rf"|(?:[1-9]\d{{0,2}}(?:[{group} '\u2019]\d{{3}})+{lakhs})"
+        rf"(?:[{decimal}]\d*)?)",
         re.ASCII,
     )
-    for decimal, decimal_pattern, group in ((".", r"\.", ","), (",", ",", r"\."))
+    for decimal, group, lakhs in ((".", ",", r"|[1-9]\d?(?:,\d\d)+,\d{3}"), (",", ".", ""))
 }
 _TO_PLAIN = {
     ".": str.maketrans("dD", "ee", ", '\u2019"),

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -18,7 +18,7 @@ from jaxreg.data.cells import DATE, Marks, any_number
 from jaxreg.data.layout import TOP_ROWS, find_layout
 from jaxreg.data.names import counted
 from jaxreg.data.options import SEPARATORS, DataOptions
-from jaxreg.data.table import BLOCK_CELLS, Block, Table, head_rows, is_text, text_block
+from jaxreg.data.table import BLOCK_CELLS, Block, Table, head_rows, is_text, text_block, whole_table
 from jaxreg.data.text import TextFile
 from jaxreg.errors import DataError
 
@@ -38,6 +38,7 @@ class _Rows:
     width: int
     start: int  # rows above the data
     start_lines: int  # lines above the data: a quoted cell may span several
+    multiline: bool  # whether one of the first cells spans lines
     regular: bool  # whether Arrow would cut the cells as the csv module does
     row_bytes: int
     marks: Marks
@@ -59,7 +60,7 @@ class _Rows:
                 continue
         yield from self.text_blocks(done, max(1, _TEXT_BLOCK_CELLS // self.width))
 
-    def text_blocks(self, done: int, size: int) -> Iterator[Block]:
+    def text_blocks(self, done: int, size: int) -> Generator[Block, None, None]:
         """Read with the csv module, from `done` rows into the data."""
         with closing(self.file.lines()) as lines:
             first = self.start + done
@@ -85,14 +86,15 @@ class _Rows:
             "parse_options": arrow_csv.ParseOptions(
                 delimiter=self.separator,
                 ignore_empty_lines=False,  # so that rows keep their numbers
-                newlines_in_values=len(numeric) < self.width,
+                newlines_in_values=self.multiline or not numeric,
             ),
             "convert_options": arrow_csv.ConvertOptions(
                 column_types={
                     name: pa.float64() if j in numeric else pa.string()
                     for j, name in enumerate(names)
                 },
-                null_values=self.marks.spellings,
+                # A mark that starts with a minus would slow the parsing of every negative number.
+                null_values=[mark for mark in self.marks.spellings if not mark.startswith("-")],
             ),
         }
         with pa.input_stream(self.file.path) as stream:
@@ -157,8 +159,11 @@ def open_delimited(file: TextFile, options: DataOptions) -> Table:
         for line in lines[ends[start] :]
     )
     row_bytes = max(map(len, lines))
-    rows = _Rows(file, separator, width, start, ends[start], regular, row_bytes, Marks(options))
-    with closing(rows.text_blocks(0, head_rows(width))) as blocks:  # type: ignore[type-var]
+    multiline = len(lines) - ends[start] > len(top) - start
+    rows = _Rows(
+        file, separator, width, start, ends[start], multiline, regular, row_bytes, Marks(options)
+    )
+    with closing(rows.text_blocks(0, head_rows(width))) as blocks:
         head = next(blocks, None) or text_block([], width, start + 1)
     notes = list(file.notes)
     if separator != "," and not options.separator:
@@ -166,9 +171,7 @@ def open_delimited(file: TextFile, options: DataOptions) -> Table:
         notes.append(f"Cells are separated by {word}s; --separator overrides this.")
     notes += layout.notes
     if len(head.rows) < head_rows(width):
-        return Table(
-            layout.names, head, lambda *_: iter([head]), notes, layout.named, separator=separator
-        )
+        return whole_table(layout.names, head, notes, named=layout.named, separator=separator)
     return Table(layout.names, head, rows.blocks, notes, layout.named, separator=separator)
 
 

@@ -33,7 +33,7 @@ def open_excel(path: Path, options: DataOptions) -> Table:
                 notes.append(f"Read sheet {name!r} and not {listing(others)}; --sheet chooses.")
             elif name != names[0]:
                 notes.append(f"Read sheet {name!r}, the only one with numbers; --sheet chooses.")
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         n_rows, width = (index + 1 for index in sheet.end or (0, 0))
         require_memory(_CELL_BYTES * n_rows * width, f"Reading sheet {name!r}")
         rows = [list(map(from_value, row)) for row in sheet.to_python(skip_empty_area=False)]
@@ -48,6 +48,6 @@ def open_excel(path: Path, options: DataOptions) -> Table:
 
 
 def _count_numbers(book: CalamineWorkbook, name: str) -> int:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     top = sheet.to_python(nrows=50) if sheet.height else []
     return sum(str(cell).lstrip("-")[:1].isdigit() for row in top for cell in row[:8])

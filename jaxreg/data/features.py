@@ -15,6 +15,8 @@ from jaxreg.data.values import Column
 from jaxreg.errors import DataError, LimitError
 
 MAX_LEVELS = 10_000
+_EARLY_ROWS = 4096
+_FEW_LEVELS = 8  # up to which a comparison for each level beats scattering ones
 
 
 def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list[Input], list[str]]:
@@ -22,14 +24,19 @@ def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list
     categories = [column for column in plan.columns if column.kind == "category"]
     seen: dict[int, dict[str, object]] = {column.position: {} for column in categories}
     for parsed in blocks if categories else ():
-        rows = parsed.rows[parsed.complete]
+        usable = slice(None) if parsed.complete.all() else parsed.complete
+        rows = parsed.rows[usable]
         for column in categories:
             texts, codes = parsed.labels[column.position]
-            first = np.full(len(texts), -1)
-            first[codes[parsed.complete][::-1]] = np.arange(len(rows))[::-1]
-            for code in np.flatnonzero(first >= 0):
-                seen[column.position].setdefault(str(texts[code]), rows[first[code]])
-            if len(seen[column.position]) > MAX_LEVELS:
+            found, codes = seen[column.position], codes[usable]
+            # Most categories show all their values early, which spares a pass over the rest.
+            for part in (codes[:_EARLY_ROWS], codes):
+                present, first = np.unique(part, return_index=True)
+                for code, index in zip(present[: 2 * MAX_LEVELS], first, strict=False):
+                    found.setdefault(str(texts[code]), rows[index])
+                if all(text is None or text in found for text in texts):
+                    break
+            if len(found) > MAX_LEVELS or len(present) > 2 * MAX_LEVELS:
                 raise LimitError(
                     f"Column {column.name!r} has more than {MAX_LEVELS:,} different values, the "
                     "limit for a category. Group them, or leave it out with --drop."
@@ -78,15 +85,19 @@ def encode(
         else:
             texts, codes = parsed.labels[column.position]
             known = {level: index for index, level in enumerate(column.levels)}
-            level = np.array([known.get(str(text), -1) for text in texts], np.intp)[codes[rows]]
+            level = np.array([known.get(str(t), -1) for t in texts], np.int16).take(codes[rows])
             for index in np.flatnonzero(level < 0)[:1]:
                 raise DataError(
                     f"Row {labels[index]}, column {column.name!r}, holds "
                     f"{texts[codes[rows][index]]!r:.60}, which the fit has not seen. "
                     f"Use one of: {listing(column.levels)}."
                 )
-            marked = np.flatnonzero(level)
-            x[marked, start + level[marked] - 1] = 1.0
+            if len(known) <= _FEW_LEVELS:
+                for k in range(1, len(known)):
+                    x[:, start + k - 1] = level == k
+            else:
+                marked = np.flatnonzero(level)
+                x[marked, level[marked].astype(np.intp) + start - 1] = 1.0
         start += len(column.feature_names)
     return x
 

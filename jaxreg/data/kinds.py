@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -22,6 +23,8 @@ def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
     """Return what a column holds. One of mostly numbers is numeric, whatever else is in it."""
     if pa.types.is_temporal(cells.type):
         return "date"
+    if isinstance(cells.type, pa.BaseExtensionType):  # periods, intervals and the like
+        return "other"
     if pa.types.is_dictionary(cells.type):
         return "category" if cells.null_count < len(cells) else "empty"
     if (numbers := plain_numbers(cells)) is not None:
@@ -36,7 +39,8 @@ def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
     half = sum(words.values()) / 2
     if not words:
         return "empty"
-    if sum(count for text, count in words.items() if any_number(text) is not None) >= half:
+    numeric = accumulate(count for text, count in words.items() if any_number(text) is not None)
+    if any(count >= half for count in numeric):
         return "number"
     if sum(count for text, count in words.items() if DATE.fullmatch(text)) > half:
         return "date"
@@ -44,6 +48,8 @@ def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
     measured = len(near) > _FEW_LABELS or any(re.search(r"\d[.,]\d", text) for text in near)
     if measured and sum(words[text] for text in near) > half:
         return "number"
+    if "+" in counts:
+        return "signs"
     if 2 * counts.total() < len(cells):
         return "sparse"
     all_differ = len(counts) == counts.total() > 2
@@ -77,8 +83,9 @@ def find_notation(
         decimal = marks.options.decimal or own.get(j)
         if decimal is None and len(shared) == 1:
             (decimal,) = shared
-        elif decimal is None and j in doubts:
-            if "," in doubts[j] or shared or (separator == ";" and _mixes_lengths(samples[j])):
+        if decimal is None and j in doubts:
+            european = separator == ";" and _mixes_lengths(samples[j])
+            if "," in doubts[j] or shared or european:
                 raise DataError(
                     f"Column {columns[j].name!r} holds {doubts[j]!r}, which may have a decimal "
                     "mark or a thousands mark. Set --decimal to '.' or ','."
@@ -103,7 +110,7 @@ def _evidence(cells: pa.ChunkedArray) -> tuple[str, Counter[str], str]:
     plain = plain_numbers(cells) is not None
     texts = [cell for cell in cells.to_pylist() if cell and not cell.isdigit()]
     if not plain:
-        units = Counter(map(unit_of, texts))
+        units = Counter(unit_of(text) for text in texts if any(map(str.isdigit, text)))
         unit = max(units, key=units.__getitem__, default="")
     for text in texts:
         text = tidy(text)

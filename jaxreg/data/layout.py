@@ -49,13 +49,15 @@ class _Shape:
         if 2 * len(_filled(row)) <= self.used or _is_comment(row):
             return False
         numbers, near, words = self.count(row)
-        return numbers + near >= max(words, 1) or (
-            not numbers and bool(self.labels) and self.labels.issuperset(self._texts(row))
-        )
+        if numbers or (near and len(self.numeric) == 1):
+            return numbers + near >= words
+        return self.labels_recur(row)
 
-    def _texts(self, row: Row) -> list[tuple[int, str]]:
+    def labels_recur(self, row: Row) -> bool:
+        """Tell whether a row has labels, and all of them are common in the rows below."""
         numeric = set(self.numeric)
-        return [cell for cell in _filled(row) if cell[0] not in numeric] or [(-1, "")]
+        labels = {cell for cell in _filled(row) if cell[0] not in numeric}
+        return bool(labels) and labels <= self.labels
 
 
 def find_layout(top: Sequence[Row], options: DataOptions, name: str) -> Layout:
@@ -118,12 +120,17 @@ def _first_data_row(top: Sequence[Row], rows: list[int], shape: _Shape) -> int |
     first = next(data, None)
     if first is None:
         return None
-    for before, i in pairwise(rows[: min(_DETAIL_ROWS, len(rows) // 2 + 1)]):
+    clean = False  # whether a flawless row of data has been seen
+    for before, i in pairwise([-1, *rows[: min(_DETAIL_ROWS, len(rows) // 2 + 1)]]):
+        if i < first:
+            continue
+        numbers, _, words = shape.count(top[i])
+        full = len(_filled(top[i])) >= shape.used
         # The same header twice means that two files were joined: all their rows are data.
-        if i > first and i > before + 1 and top[i] not in top[:i]:
-            numbers, _, words = shape.count(top[i])
-            if words and not numbers and len(_filled(top[i])) >= shape.used:
-                return next((k for k in data if k > i), first)
+        names = words and full and not shape.is_data(top[i]) and top[i] not in top[:i]
+        if names and not numbers and (not clean or (i > before + 1 and words > 1)):
+            return next((k for k in data if k > i), first)
+        clean = clean or (full and not words)
     return first
 
 
@@ -132,9 +139,9 @@ def _header_and_start(
 ) -> tuple[int | None, int]:
     """Choose the header among the rows above the data, and say where the data starts."""
     above = [i for i in rows if i < first]
-    if first < len(top) and _counts_columns(top[first], top[first + 1 : first + 20], shape):
-        if not above or len(_filled(top[above[-1]])) < 2:
-            return first, first + 1
+    headless = first < len(top) and (not above or len(_filled(top[above[-1]])) < 2)
+    if headless and _counts_columns(top[first], top[first + 1 : first + 20], shape):
+        return first, first + 1
     if shape.numeric:  # rows without a word where numbers belong are incomplete data
         while above and len(top[above[-1]]) == shape.width and not _may_be_title(top, above, shape):
             first = above.pop()
@@ -164,7 +171,7 @@ def _may_be_title(top: Sequence[Row], above: list[int], shape: _Shape) -> bool:
     row = top[above[-1]]
     numbers, near, words = shape.count(row)
     # The topmost row is a title if it has only words, whatever column they stand in.
-    return words > numbers or _is_comment(row) or (len(above) == 1 and not numbers + near)
+    return words + near > numbers or _is_comment(row) or (len(above) == 1 and not numbers + near)
 
 
 def _counts_columns(row: Row, below: Sequence[Row], shape: _Shape) -> bool:
@@ -180,7 +187,7 @@ def _counts_columns(row: Row, below: Sequence[Row], shape: _Shape) -> bool:
         return True
     values = [other[j].strip() for other in below for j in places if j < len(other)]
     if run[0] > 1:
-        return not any(value.isdecimal() and 1900 <= any_number(value) <= 2100 for value in values)  # type: ignore[operator]
+        return not any(1900 <= (any_number(value) or 0) <= 2100 for value in values)
     return run[0] == 0 and len(run) > 2 and 2 * sum(map(str.isdecimal, values)) < len(values)
 
 

@@ -18,8 +18,8 @@ from jaxreg.errors import DataError
 
 _IDENTIFIER = re.compile(r"(?i:(?:^|[ _.-])id$|^id[ _.-])|[a-z](?:Id|ID)$")
 _COUNTER = re.compile(
-    r"(?:unnamed: \d+(?:\.\d+)?|#|№|(?:s|sl|sr|serial|row|case|obs|record|sample|lfd)?[ ._]*"
-    r"(?:no|nr|num|number|names?)?\.?|index|idx|level_0|observation|subject|编号|序号)",
+    r"unnamed: \d+(?:\.\d+)?|#|№|index|idx|level_0|serial|row|case|obs|observation|subject|编号|序号"
+    r"|(?:s|sl|sr|lfd|serial|row|case|obs|record|sample|run)?[ ._]*(?:no|nr|num|number|names?)\.?",
     re.IGNORECASE,
 )
 # A column that counts from 1 under such a name is a variable of the model.
@@ -62,22 +62,23 @@ class Plan:
         return self.features + self.targets + self.weights
 
 
-def make_plan(
-    table: Table, options: DataOptions, blocks: Callable[[frozenset[int]], Iterable[Block]]
-) -> Plan:
+def make_plan(table: Table, options: DataOptions, blocks: Callable[[], Iterable[Block]]) -> Plan:
     """Plan from the first rows. `blocks` is read only to look into columns that start empty."""
     if not len(table.head.rows):
         raise DataError("The table has no rows of data. If its one row is data, set --no-header.")
     marks, roles = Marks(options), find_roles(table.names, options)
     samples = list(table.head.columns)
     columns = [Column(name, j, find_kind(samples[j], marks)) for j, name in enumerate(table.names)]
-    for j in roles.categorical:
-        columns[j] = replace(columns[j], kind="category")
     wanted = [j for j in range(len(columns)) if j not in roles.drop]
     if late := [j for j in wanted if columns[j].kind == "empty"]:
-        found = _first_values(late, blocks(frozenset()), marks, len(table.head.rows))
+        found = _first_values(late, blocks(), marks, len(table.head.rows))
         for j, cells in found.items():
             samples[j], columns[j] = cells, replace(columns[j], kind=find_kind(cells, marks))
+    for j, column in enumerate(columns):
+        if column.kind == "signs":  # the two levels of a factorial design
+            columns[j] = replace(column, kind="category", values=("-", "--"))
+        elif j in roles.categorical:
+            columns[j] = replace(column, kind="category")
     notes: list[str] = []
     targets = _targets(columns, roles, table, notes)
     others = [j for j in wanted if j not in targets and j not in roles.row_weights]
@@ -171,7 +172,7 @@ def _features(
     for j in candidates:
         name, kind = columns[j].name, str(columns[j].kind)
         if kind == "number" and not table.bare and j not in roles.keep:
-            leads = j == candidates[0] and len(candidates) > 1
+            leads = j == candidates[0] and len(candidates) > 1 and not table.chosen
             kind = _number_kind(columns[j], samples[j], marks, leads=leads)
         if kind == "counts":
             notes.append(f"Column {name!r} counts the rows and is a feature; --drop leaves it out.")
@@ -199,7 +200,8 @@ def _number_kind(column: Column, cells: pa.ChunkedArray, marks: Marks, *, leads:
     if not len(values) or 2 * len(mistyped) > len(cells) or (values != np.floor(values)).any():
         return "number"
     differ = len(np.unique(values)) == len(values)
-    ordered = differ and (name.startswith("Unnamed") or bool((np.diff(values) > 0).all()))
+    nameless = name.startswith("Unnamed") and (differ or column.position == 0)
+    ordered = nameless or bool((np.diff(values) > 0).all())
     if _IDENTIFIER.search(name) or (_COUNTER.fullmatch(name) and ordered):
         return "rows"
     month, day = values // 100 % 100, values % 100

@@ -20,6 +20,8 @@ from jaxreg.errors import DataError
 
 _SHOWN_ROWS = 5
 _FOOTER_ROWS = 10
+_FEWEST_SUMMED_ROWS = 7  # in a shorter table, such as 1, 2, 3, a sum can be chance
+_SUM_TOLERANCE = 1e-6  # a sheet rounds the sums that it writes
 _TOTAL = re.compile(r"(?:grand )?totals?|totaal|totale|sum|summe|gesamt|合计|总计|合計|итого")
 _AVERAGE = re.compile(r"mean|average|avg|median|mittelwert|moyenne|平均")
 Labels = tuple[list[str | None], NDArray[np.int32]]  # distinct labels, and each row's index
@@ -31,10 +33,12 @@ class Parsed:
 
     Attributes:
         matrix: The numeric columns in the plan's order; `numbers` holds views of it.
+        sums: Of the columns of `matrix`, over the cells that hold a number.
         missing: Which rows lack a value, for the columns in which some do.
     """
 
     matrix: NDArray[np.float64]
+    sums: NDArray[np.float64]
     numbers: dict[int, NDArray[np.float64]]
     labels: dict[int, Labels]
     missing: dict[int, NDArray[np.bool_]]
@@ -56,12 +60,12 @@ class Tally:
     def notes(self) -> list[str]:
         """Return one sentence for each reason to leave rows out."""
         notes = [
-            f"Left out row {row}, which is labelled as a total or an average; relabel it to use it."
+            f"Left out row {row}, which is a total or an average of the rows above it."
             for row in self.totals
         ]
         if self.incomplete:
             columns = listing([f"{name}: {n:,}" for name, n in self.by_column.most_common()], 5)
-            more = ", ..." if self.incomplete > _SHOWN_ROWS else ""
+            more = " and others" if self.incomplete > _SHOWN_ROWS else ""
             notes.append(
                 f"Left out {self.incomplete:,} of {counted(self.rows, 'row')} for missing values "
                 f"({columns}): row {listing(self.first_incomplete)}{more}. "
@@ -77,16 +81,16 @@ def usable_rows(
 ) -> Iterator[Parsed]:
     """Parse each block; `complete` then marks the rows to use, and `tally` counts the rest."""
     source = iter(blocks)
-    block = next(source, None)
+    block, sums = next(source, None), np.zeros(1)
     while block is not None:
         following = next(source, None)
         if following is None and not table.typed:
             block = _without_totals(block, table, plan, tally)
         parsed = parse(block, plan)
         lacking = np.flatnonzero(~parsed.complete)
-        blank = lacking[blank_rows(block.take(lacking))] if len(lacking) else lacking
-        if table.typed:
-            blank = blank[:0]
+        blank = lacking[:0]
+        if len(lacking) and not table.typed:
+            blank = lacking[blank_rows(block.take(lacking))]
         lacking = np.setdiff1d(lacking, blank, assume_unique=True)
         tally.rows += len(block.rows) - len(blank)
         tally.incomplete += len(lacking)
@@ -98,6 +102,10 @@ def usable_rows(
             zero = weightless(parsed.numbers[column.position], block.rows) & parsed.complete
             tally.weightless += int(zero.sum())
             parsed.complete[zero] = False
+        with np.errstate(all="ignore"):
+            sums = sums + parsed.sums
+        if following is None and not (table.typed or tally.totals):
+            _drop_bare_total(parsed, sums, tally)
         block = following
         yield parsed
 
@@ -109,18 +117,21 @@ def parse(block: Block, plan: Plan) -> Parsed:
     require_memory(8 * n_rows * len(numeric), f"A table of {n_rows:,} by {len(numeric):,} numbers")
     matrix = np.empty((n_rows, len(numeric)), order="F")
     numbers = {column.position: matrix[:, k] for k, column in enumerate(numeric)}
-    labels, missing, faults = {}, {}, []
+    labels, missing, faults, sums = {}, {}, [], []
     for column in plan.columns:
         j = column.position
         if column.kind == "category":
             values, codes = distinct(block.columns[j])
-            texts = [_label(value, plan) for value in values]
+            texts = [_label(value, column, plan) for value in values]
             labels[j] = texts, codes
             if None in texts:
                 missing[j] = np.array([text is None for text in texts])[codes]
             continue
         mistyped = fill_numbers(numbers[j], block.columns[j], column, plan.marks)
-        if not np.isfinite(numbers[j]).all():
+        with np.errstate(all="ignore"):
+            total = numbers[j].sum()
+            sums.append(total if np.isfinite(total) else np.nansum(numbers[j]))
+        if not np.isfinite(total):
             missing[j] = np.isnan(numbers[j])
             missing[j][mistyped] = False
             faults.append((column, np.union1d(mistyped, np.flatnonzero(np.isinf(numbers[j])))))
@@ -132,7 +143,7 @@ def parse(block: Block, plan: Plan) -> Parsed:
     if found:
         index, j, column = min(found)
         raise _bad_cell(block, column, index, infinite=bool(np.isinf(numbers[j][index])))
-    return Parsed(matrix, numbers, labels, missing, complete, block.rows)
+    return Parsed(matrix, np.array(sums), numbers, labels, missing, complete, block.rows)
 
 
 def blank_rows(block: Block) -> NDArray[np.bool_]:
@@ -148,8 +159,10 @@ def blank_rows(block: Block) -> NDArray[np.bool_]:
     return blank
 
 
-def _label(value: object, plan: Plan) -> str | None:
+def _label(value: object, column: Column, plan: Plan) -> str | None:
     text = to_label(value)
+    if text in column.values:
+        return text
     coded = plan.marks.numbers and any_number(text) in plan.marks.numbers
     return None if plan.marks.among_labels(text) or coded or value != value else text
 
@@ -173,6 +186,17 @@ def _without_totals(block: Block, table: Table, plan: Plan, tally: Tally) -> Blo
     return block.take(np.delete(np.arange(len(block.rows)), sorted(found)))
 
 
+def _drop_bare_total(parsed: Parsed, sums: NDArray[np.float64], tally: Tally) -> None:
+    """Leave out a last row in which every number is the sum of those above it."""
+    if tally.rows < _FEWEST_SUMMED_ROWS or len(sums) < 2 or not parsed.complete.any():
+        return
+    last = len(parsed.rows) - 1 - int(parsed.complete[::-1].argmax())
+    row = parsed.matrix[last]
+    if np.count_nonzero(row) > 1 and np.allclose(sums / 2, row, rtol=_SUM_TOLERANCE, atol=0):
+        parsed.complete[last] = False
+        tally.totals.append(parsed.rows[last])
+
+
 def _bad_cell(block: Block, column: Column, index: int, *, infinite: bool) -> DataError:
     cell = f"{block.columns[column.position][index].as_py()!s:.60}".strip()
     place = f"Row {block.rows[index]}, column {column.name!r}, holds {cell!r}"
@@ -187,6 +211,6 @@ def _bad_cell(block: Block, column: Column, index: int, *, infinite: bool) -> Da
             "Correct it, or set --decimal."
         )
     return DataError(
-        f"{place}, which is not a number. Correct it, or use --missing for such a mark, "
-        "--categorical or --drop for the column, or --header and --skip-rows if the row is no data."
+        f"{place}, which is not a number. Correct it, or name the mark with --missing, or the "
+        "column with --categorical or --drop. For rows above the data, see --header and --skip-rows."
     )

@@ -36,6 +36,7 @@ class Table:
             whether all rows are wanted at once. Any column may still come as text.
         named: Whether the names are the user's own.
         bare: Whether the format holds nothing but features and targets, so that none is a guess.
+        chosen: Whether the user has set the features apart from the target.
         typed: Whether a program made it, so that no row is a footer or a total.
         separator: Between the cells of a text file.
     """
@@ -46,6 +47,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     named: bool = True
     bare: bool = False
+    chosen: bool = False
     typed: bool = False
     separator: str = ""
 

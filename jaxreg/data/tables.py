@@ -1,7 +1,7 @@
 """Carry an opened table through plan, parsing and encoding, whole or block by block."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -23,25 +23,22 @@ from jaxreg.errors import DataError
 
 def table_datasets(table: Table, options: DataOptions, *, whole: bool) -> Iterator[Dataset]:
     """Yield the table as one dataset, or as one for each block. The last has all the notes."""
-    held: dict[frozenset[int], Block] = {}
+    held: list[Block] = []  # so that a look into an empty column does not cost a second read
 
-    def blocks(plain: frozenset[int]) -> Iterable[Block]:
-        if not whole:
-            return table.blocks(plain, False)
-        # What was read to look into an empty column serves again, if its types still suit.
-        if not any(earlier <= plain for earlier in held):
-            held.clear()
-            held[plain] = join(list(table.blocks(plain, True)))
-        return list(held.values())
+    def blocks(plain: Collection[int] = ()) -> Iterable[Block]:
+        if whole and not held:
+            held.append(join(list(table.blocks(plain, True))))
+        return held or table.blocks(plain, False)
 
     plan = make_plan(table, options, blocks)
     tally = Tally()
+    survey: Iterable[Parsed]
     rows: Iterable[Parsed] = usable_rows(blocks(plan.plain), table, plan, tally)
     if whole:
         rows = survey = list(rows)
         held.clear()
     else:
-        survey = usable_rows(blocks(plan.plain), table, plan, Tally())  # type: ignore[assignment]
+        survey = usable_rows(blocks(plan.plain), table, plan, Tally())
     features, targets, notes = find_inputs(plan, survey)
     encoder = Encoder(tuple(features), len(table.names), table.named)
     # One block is held back, since rows after it may add to its notes.
@@ -89,7 +86,7 @@ def table_features(
     table: Table, encoder: Encoder | None, options: DataOptions
 ) -> NDArray[np.float64]:
     """Return the features of new rows; an incomplete row is NaN throughout."""
-    width = len(table.names)
+    width, skipped = len(table.names), options.skip_rows or 0
     encoder = encoder or Encoder(tuple(map(Input, table.names, range(width))), width, named=False)
     if not len(table.head.rows):
         raise DataError("There are no new rows. If the table's one row is data, set --no-header.")
@@ -97,11 +94,16 @@ def table_features(
     if not table.typed:  # empty rows at the end of a file are not rows to predict
         filled = np.flatnonzero(~blank_rows(block.take(slice(-1000, None))))
         block = block.take(slice(max(0, len(block.rows) - 1000) + filled.max(initial=-1) + 1))
+    if encoder.named and not (table.named or table.typed) and block.rows[0] > skipped + 1:
+        raise DataError(
+            f"The rows above row {block.rows[0]} do not name the columns below them. Add a header, "
+            "or set --skip-rows; for one column with decimal commas, set --separator semicolon."
+        )
     positions = _match(table, encoder)
     inputs = [replace(column, position=k) for k, column in enumerate(encoder.inputs)]
     zeros = pa.chunked_array([np.zeros(len(block.rows))])
     block = Block([zeros if j is None else block.columns[j] for j in positions], block.rows)
-    columns = [Column(column.name, column.position, _kind(column)) for column in inputs]
+    columns = list(map(_column, inputs))
     marks, samples = Marks(options), block.take(slice(len(table.head.rows))).columns
     columns, _ = find_notation(columns, samples, range(len(columns)), marks, table.separator)
     parsed = parse(block, Plan(columns, [], [], marks, [], frozenset(), []))
@@ -112,8 +114,9 @@ def table_features(
     return x
 
 
-def _kind(column: Input) -> Kind:
-    return "category" if column.levels is not None else "date" if column.date else "number"
+def _column(source: Input) -> Column:
+    kind: Kind = "category" if source.levels else "date" if source.date else "number"
+    return Column(source.name, source.position, kind, values=source.levels or ())
 
 
 def _match(table: Table, encoder: Encoder) -> Sequence[int | None]:

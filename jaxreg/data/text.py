@@ -12,6 +12,11 @@ import pyarrow as pa
 from jaxreg.errors import DataError, OptionError
 
 _SAMPLE_BYTES = 2**16
+# What spreadsheets and editors write. A table has too few words to tell rarer encodings apart.
+_SAVED_AS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,8 @@ class TextFile:
 def open_text(path: Path, encoding: str | None) -> TextFile:
     """Return a text file in the given encoding, or in the one that chardet finds."""
     with pa.input_stream(path) as stream:
-        found = encoding or chardet.detect(stream.read(_SAMPLE_BYTES))["encoding"] or "utf-8"
+        sample = stream.read(_SAMPLE_BYTES)
+    found = encoding or chardet.detect(sample, include_encodings=_SAVED_AS)["encoding"] or "utf-8"
     try:
         "".encode(found)
     except (LookupError, ValueError):

@@ -82,9 +82,8 @@ def open_frame(
         for role in ("drop", "keep", "categorical")
     }
     names, notes = unique_names(header)
-    table = whole_table(
-        names, Block(columns, block.rows), notes, named=named, bare=not named, typed=True
-    )
+    traits = {"named": named, "bare": not named, "chosen": y is not None, "typed": True}
+    table = whole_table(names, Block(columns, block.rows), notes, **traits)
     return table, replace(options, target=target, row_weights=weights, **shifted)
 
 

@@ -13,7 +13,7 @@ from jaxreg.data.cells import Marks, to_number
 from jaxreg.data.names import tidy
 from jaxreg.data.table import distinct, is_text
 
-Kind = Literal["number", "category", "date", "names", "sparse", "empty", "other"]
+Kind = Literal["number", "category", "date", "signs", "names", "sparse", "empty", "other"]
 _SECONDS_A_DAY = 86_400
 
 
@@ -24,6 +24,7 @@ class Column:
     Attributes:
         decimal: The mark in its numbers.
         unit: A currency or per cent sign that its numbers carry.
+        values: Labels that are values here, though they usually mark a missing one.
     """
 
     name: str
@@ -31,6 +32,7 @@ class Column:
     kind: Kind
     decimal: str = "."
     unit: str = ""
+    values: tuple[str, ...] = ()
 
 
 def fill_numbers(
