@@ -74,7 +74,7 @@ def _parts(run: Run, comparison: Comparison) -> Iterator[Section]:
     order = "time" if comparison.timed else "gradient evaluations"
     caption = (
         f"Ranked by {order}, then failures by final gap. Optimizers that noise cannot separate "
-        f"from the best share first place. Steps are out of a budget of {case.steps:,}. "
+        f"share a place. Steps are out of a budget of {case.steps:,}. "
         "A star points to a flag in the table of settings."
     )
     table = Table(name("ranking"), ranking_sheet(comparison), caption, result_rows(comparison))

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from jaxreg.report.canvas import FAINT, INK, logs, panels
+from jaxreg.report.canvas import INK, logs, panels
 from jaxreg.report.pens import Pen, Pens
 from jaxreg.report.tuning import Line, draw_costs
 from jaxreg.results import Comparison, Study
 
-_LINEAR: Pen = {"color": FAINT, "linewidth": 1.0, "linestyle": "--"}
-_ROOT: Pen = {"color": FAINT, "linewidth": 1.0, "linestyle": ":"}
+_LINEAR: Pen = {"color": INK, "linewidth": 1.0, "zorder": 4, "linestyle": "--"}
+_ROOT: Pen = {"color": INK, "linewidth": 1.0, "zorder": 4, "linestyle": ":"}
 _CONJUGATE: Pen = {"color": INK, "linewidth": 1.1, "marker": ".", "zorder": 4}
 
 

@@ -30,15 +30,17 @@ class Pens:
 
     Args:
         ranked: the figure's optimizers, best first.
-        everyone: the report's optimizers; if there are colours for all, each keeps its own.
+        everyone: the report's optimizers, best first; the leaders keep one colour throughout.
     """
 
     def __init__(self, ranked: Sequence[str], everyone: Sequence[str]) -> None:
-        if len(everyone) > len(_COLOURS):
-            # A name such as my.py:build is the user's own, which they want to see at any rank.
-            everyone = sorted(ranked, key=lambda name: ":" not in name)[: len(_COLOURS)]
         self._ranked = list(ranked)
-        self._places = {name: place for place, name in enumerate(everyone)}
+        # A name such as my.py:build is the user's own, which they want to see at any rank.
+        chosen = sorted(ranked, key=lambda name: ":" not in name)[: len(_COLOURS)]
+        leaders = enumerate(everyone[: len(_COLOURS)])
+        self._places = {name: place for place, name in leaders if name in chosen}
+        free = sorted(set(range(len(_COLOURS))) - set(self._places.values()))
+        self._places.update(zip([n for n in chosen if n not in self._places], free, strict=False))
 
     def coloured(self, name: str) -> bool:
         """Say whether this optimizer has a colour of its own."""

@@ -85,7 +85,7 @@ def profiles(run: Run) -> Iterator[Section]:
 def conditioning(run: Run) -> Iterator[Section]:
     """Show how steps grow with the condition number, for each family of cases."""
     caption = (
-        "Steps on problems that differ in their condition number κ alone. The grey lines are the "
+        "Steps on problems that differ in their condition number κ alone. The broken lines are the "
         "asymptotic counts of gradient descent (κ) and the heavy ball (√κ) at their best fixed "
         "settings."
     )

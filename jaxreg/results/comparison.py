@@ -54,8 +54,7 @@ class Comparison:
     @cached_property
     def winners(self) -> list[Result]:
         """The best optimizer and those that noise cannot separate from it; none if all failed."""
-        converged = [result for result in self.ranking if result.converged]
-        return [result for result in converged if not self.beats(converged[0], result)]
+        return [result for result in self.ranking if self.rank(result) == 1]
 
     @property
     def direct(self) -> Result | None:
@@ -101,12 +100,8 @@ class Comparison:
         return found
 
     def rank(self, result: Result) -> int | None:
-        """Return a converged optimizer's place; those tied with the best share the first."""
-        if result.kind != "optimizer" or not result.converged:
-            return None
-        if any(result is winner for winner in self.winners):
-            return 1
-        return 1 + next(place for place, other in enumerate(self.ranking) if other is result)
+        """Return a converged optimizer's place, which it shares with those it ties with."""
+        return self._places.get(result.optimizer) if result.kind == "optimizer" else None
 
     def relative_to_best(self, result: Result) -> float | None:
         """Return the cost as a multiple of the best optimizer's; None for a failure."""
@@ -147,6 +142,17 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return ranking_sheet(self).to_html(self._title, flags_text(self) + self.verdict)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        # Ties do not chain: each is with the best of a group, or all close times would be one tie.
+        places: dict[str, int] = {}
+        waiting = [result for result in self.ranking if result.converged]
+        while waiting:
+            tied = (result.optimizer for result in waiting if not self.beats(waiting[0], result))
+            places |= dict.fromkeys(tied, len(places) + 1)
+            waiting = [result for result in waiting if result.optimizer not in places]
+        return places
 
     @property
     def _title(self) -> str:

@@ -64,6 +64,11 @@ def test_times_that_noise_cannot_separate_tie(repeats, noise, ratio, tie):
     assert ("a and b tie" in found.verdict) == tie
 
 
+def test_ties_share_a_place_anywhere_in_the_ranking_and_do_not_chain():
+    found = comparison(*(converged(str(s), s) for s in (1.0, 2.0, 2.1, 2.2, 2.3)), failed("x"))
+    assert [found.rank(result) for result in found.ranking] == [1, 2, 2, 4, 4, None]
+
+
 @pytest.mark.parametrize("repeats", [1, 2, 3, 5, 15])
 def test_equal_optimizers_are_rarely_separated(repeats):
     rng = np.random.default_rng(repeats)
