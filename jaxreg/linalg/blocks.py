@@ -1,4 +1,7 @@
-"""Work through the rows in blocks that stay in cache, on all cores."""
+"""Work through the rows in blocks that stay in cache, on all cores.
+
+Products within a block use `dot`: unlike `@`, it lets other threads run when its result is small.
+"""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -11,9 +14,9 @@ import numpy as np
 
 T = TypeVar("T")
 
-BLOCK_ENTRIES = 2**16  # half a megabyte, which leaves room in a level-2 cache for a copy
-_MAX_BLOCK_ROWS = 2**13
-_THREADED_ENTRIES = 2**19  # below this, starting threads costs more than they save
+_BLOCK_ENTRIES = 2**18  # two megabytes: smaller blocks pay more for Python than they save in cache
+_MAX_BLOCK_ROWS = 2**14
+THREADED_ENTRIES = 2**21  # below this, starting threads costs more than they save
 _THREADED_COLUMNS = 1500  # above this, BLAS shares out a block well, and results are large
 _MAX_SHARES = 16
 _BLAS_LOCK = threading.RLock()  # the number of BLAS threads is one setting for the process
@@ -37,7 +40,7 @@ def fold_blocks(
     on any number of cores.
     """
     n_rows, n_columns = shape
-    size = max(min_rows, min(BLOCK_ENTRIES // max(n_columns, 1), _MAX_BLOCK_ROWS))
+    size = max(min_rows, min(_BLOCK_ENTRIES // max(n_columns, 1), _MAX_BLOCK_ROWS))
     if n_rows <= size:
         return work(slice(0, n_rows))
     n_blocks = -(-n_rows // size)
@@ -48,7 +51,7 @@ def fold_blocks(
         with np.errstate(**error_state):
             return fold_pairwise((work(slice(edges[i], edges[i + 1])) for i in blocks), combine)
 
-    if n_rows * n_columns < _THREADED_ENTRIES or n_columns > _THREADED_COLUMNS:
+    if n_rows * n_columns < THREADED_ENTRIES or n_columns > _THREADED_COLUMNS:
         return fold(range(n_blocks))
     n_shares = min(n_blocks, _MAX_SHARES)
     shares = [

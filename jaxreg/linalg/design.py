@@ -77,14 +77,14 @@ class Design:
     def times(self, features: Array, weights: Array, rows: slice) -> Array:
         """Return A @ weights, given `features(rows)`."""
         if not self.intercept:
-            return features @ weights
-        product = features @ weights[1:]
+            return features.dot(weights)
+        product = features.dot(weights[1:])
         product += weights[0] if self.constant is None else self.ones(rows) * weights[0]
         return product
 
     def transposed_times(self, features: Array, values: Array, rows: slice) -> Array:
         """Return A.T @ values, given `features(rows)`."""
-        product = features.T @ values
+        product = features.T.dot(values)
         return np.concatenate([self.ones(rows).T @ values, product]) if self.intercept else product
 
     def sliced(self, rows: slice) -> Sliced:
@@ -140,7 +140,9 @@ class Design:
             block = block / scale
         if np.count_nonzero(shift):
             return block - self._offset(shift, rows)
-        return block.astype(np.float64, copy=False)
+        if block.flags.forc:
+            return block.astype(np.float64, copy=False)
+        return block.astype(np.float64)  # `dot` would copy a strided block for every product
 
 
 def typical_row(sample: Array) -> Array:

@@ -65,8 +65,9 @@ class Sliced:
         a1, a2, a3 = slices
         (b1, b2, b3), scale = self._cut(high, low)
         tail = b2 + b3
-        total, lost = two_sum(a1 @ b1, a1 @ b2 + a2 @ b1)
-        return total * scale, (lost + (a1 @ b3 + a2 @ tail + a3 @ (b1 + tail))) * scale
+        total, lost = two_sum(a1.dot(b1), a1.dot(b2) + a2.dot(b1))
+        rest = a1.dot(b3) + a2.dot(tail) + a3.dot(b1 + tail)
+        return total * scale, (lost + rest) * scale
 
     def _cut(self, high: Array, low: Array | float) -> tuple[list[Array], Array]:
         scale = power_of_two(np.abs(high).max(axis=0, initial=0.0))

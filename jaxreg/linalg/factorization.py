@@ -60,6 +60,11 @@ class Factorization:
         """A bound on the norm of the inverse, once every column has norm one."""
         return max(1.0, float(np.linalg.norm(self.norms * self.sensitivity)))
 
+    @cached_property
+    def amplification(self) -> float:
+        """The same for the most sensitive weight alone: the root of the largest VIF."""
+        return float((self.norms * self.sensitivity).max(initial=1.0))
+
     @property
     def error(self) -> float:
         """About how far A S is from orthonormal, which is what a round of refinement leaves."""
@@ -91,8 +96,8 @@ def _by_cholesky(design: Design) -> Factorization | None:
             others = np.hstack([others, design.ones(rows)])
         others = design.weigh(others, rows, root=True)
         return (
-            features.T @ features,
-            others.T @ features,
+            features.T.dot(features),
+            others.T.dot(features),
             others.T @ others[:, n_targets:],
             (np.einsum("ij,ij->j", others, others)),
         )

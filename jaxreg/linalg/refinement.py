@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from jaxreg.linalg.blocks import fold_blocks
+from jaxreg.linalg.blocks import THREADED_ENTRIES, fold_blocks
 from jaxreg.linalg.design import Design
 from jaxreg.linalg.doubled import EPSILON, SLICED_EPSILON, Array, Pair, add, two_sum
 from jaxreg.linalg.factorization import CHOLESKY_CONDITION, Factorization
@@ -18,7 +18,10 @@ from jaxreg.linalg.triangles import column_norms
 SMALL_ENTRIES = 2**12  # up to here doubled precision costs next to nothing, so it is always used
 _CHEAP_ENTRIES = 2**20  # up to here it is also used to resolve the loss of a nearly exact fit
 _NEARLY_EXACT = 1e-6  # residuals this much smaller than the fit have lost six digits in float64
-_PLAIN_ERROR = 1e-12  # on a worst-case bound; real errors are some hundred times smaller
+PLAIN_ERROR = 1e-12  # on a worst-case bound; real errors are some hundred times smaller
+_UNREFINED_ERROR = 1e-13  # on a like bound
+_LONG_SUM = 32 * EPSILON  # the error of a sum over a block whose values repeat, so round alike
+_LOSS_ERROR = 1e-11  # relative, for a loss that is taken as a difference of two sums
 _MAX_ROUNDS = 16  # at the rank tolerance each round still gains two digits
 
 
@@ -42,31 +45,48 @@ class Refined:
 
 def refine(factors: Factorization) -> Refined:
     """Return the solution, using doubled precision where float64 would lose digits."""
-    size = factors.design.x.size
     weights = factors.inverse @ (factors.inverse.T @ factors.moment)
     if factors.condition > CHOLESKY_CONDITION:
         # The normal equations square the condition, so that start may be worse than none.
         weights = weights if factors.condition**2 * EPSILON < 1 else np.zeros_like(weights)
-    elif size > SMALL_ENTRIES:
-        gradient, squares = _plain_gradient(factors.design, weights)
-        step, squares = _step(factors, weights, gradient, squares)
-        weights = weights + factors.inverse @ step
-        drift = rounding_drift(factors, weights, squares, EPSILON)
-        fit = column_norms(factors.norms[:, None] * weights)
-        amplification = np.max(factors.norms * factors.sensitivity, initial=1.0)
-        accurate = np.all(amplification * drift <= _PLAIN_ERROR * fit)
-        resolved = size > _CHEAP_ENTRIES or np.all(np.sqrt(squares) >= _NEARLY_EXACT * fit)
-        if accurate and resolved:
-            pair = (weights, np.zeros_like(weights))
-            return Refined(factors.design, pair, squares, drift, doubled=False)
+    elif factors.design.x.size > SMALL_ENTRIES:
+        plain = _unrefined(factors, weights) or _refine_plain(factors, weights)
+        if plain is not None:
+            return plain
     return _refine_doubled(factors, (weights, np.zeros_like(weights)))
 
 
 def rounding_drift(factors: Factorization, weights: Array, squares: Array, epsilon: float) -> Array:
     """Return how far the fit moves when every entry of the data moves by `epsilon` of itself."""
     terms = factors.target_norms + column_norms(factors.norms[:, None] * weights)
-    amplification = np.max(factors.norms * factors.sensitivity, initial=1.0)
-    return epsilon * (terms + amplification * np.sqrt(squares))
+    return epsilon * (terms + factors.amplification * np.sqrt(squares))
+
+
+def _unrefined(factors: Factorization, weights: Array) -> Refined | None:
+    """Accept the normal equations as they are, where a second pass would gain a digit at most."""
+    if factors.design.x.size < THREADED_ENTRIES:  # the pass is too quick to be worth saving
+        return None
+    fit = column_norms(factors.norms[:, None] * weights)
+    terms = factors.target_norms + fit
+    squares = factors.target_norms**2 - column_norms(factors.inverse.T @ factors.moment) ** 2
+    drift = (2 * EPSILON * factors.condition + _LONG_SUM * factors.amplification) * terms
+    accurate = factors.amplification * drift <= _UNREFINED_ERROR * fit
+    if not np.all(accurate & (EPSILON * terms**2 < _LOSS_ERROR * squares)):
+        return None
+    return Refined(factors.design, (weights, np.zeros_like(weights)), squares, drift, doubled=False)
+
+
+def _refine_plain(factors: Factorization, weights: Array) -> Refined | None:
+    """Take one round in float64, and return it if a bound shows that to be enough."""
+    step, squares = _step(factors, weights, *_plain_gradient(factors.design, weights))
+    weights = weights + factors.inverse @ step
+    drift = rounding_drift(factors, weights, squares, EPSILON)
+    fit = column_norms(factors.norms[:, None] * weights)
+    accurate = np.all(factors.amplification * drift <= PLAIN_ERROR * fit)
+    resolved = np.all(np.sqrt(squares) >= _NEARLY_EXACT * fit)
+    if not (accurate and (resolved or factors.design.x.size > _CHEAP_ENTRIES)):
+        return None
+    return Refined(factors.design, (weights, np.zeros_like(weights)), squares, drift, doubled=False)
 
 
 def _refine_doubled(factors: Factorization, weights: Pair) -> Refined:

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxreg.errors import DataError, OptionError
-from jaxreg.linalg.blocks import BLOCK_ENTRIES
 from jaxreg.linalg.design import Design
 from jaxreg.linalg.doubled import EPSILON, Array, add
 from jaxreg.linalg.factorization import Factorization, factorize
@@ -16,6 +15,7 @@ from jaxreg.linalg.solution import Solution
 from jaxreg.linalg.triangles import column_norms
 from jaxreg.linalg.wide import solve_wide
 
+_WIDE_ENTRIES = 2**16  # below this, the slower but more accurate QR costs only milliseconds
 _REDUCTION_EPSILON = 8 * EPSILON  # what a pairwise QR of the rows does to each column
 
 
@@ -40,7 +40,7 @@ def solve_least_squares(
     """
     design = make_design(x, y, intercept, ridge, row_weights, x_low)
     solution = None
-    if x.shape[1] > len(x) and x.size > BLOCK_ENTRIES:
+    if x.shape[1] > len(x) and x.size > _WIDE_ENTRIES:
         with np.errstate(all="ignore"):  # it tests its own results for overflow
             solution = solve_wide(design)
     if solution is None:
@@ -133,7 +133,7 @@ def _in_original_units(design: Design, factors: Factorization, refined: Refined)
         )
         lost[0] = bias_low + moved.shift @ low[1:]
     fit = column_norms(factors.norms[:, None] * high)
-    doubt = factors.condition * refined.drift
+    doubt = factors.amplification * refined.drift
     error = np.max(doubt / np.maximum(np.maximum(fit, doubt), np.finfo(float).tiny) * (fit > 0))
     distance = column_norms(factors.root @ lost) + refined.drift
     with np.errstate(over="ignore"):  # a loss past 1e308 is infinite, and the weights still good

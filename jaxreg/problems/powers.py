@@ -24,7 +24,7 @@ def with_powers(dataset: Dataset, degree: int) -> Dataset:
         raise LimitError(f"degree is {degree}, past the limit of {MAX_DEGREE}. Use a lower one.")
     if degree == 1:
         return dataset
-    raised = np.array([name not in dataset.indicators for name in dataset.feature_names], bool)
+    raised = ~np.array(dataset.indicators or [False] * len(dataset.feature_names), dtype=bool)
     counts = np.where(raised, degree, 1)
     names = tuple(
         name if power == 1 else f"{name}^{power}"
@@ -61,4 +61,5 @@ def with_powers(dataset: Dataset, degree: int) -> Dataset:
             f"{name!r} to the power {degree} is outside the range of float64. "
             "Rescale that column, or use a lower degree."
         )
-    return replace(dataset, x=x, x_low=x_low, feature_names=names)
+    indicators = tuple(np.repeat(~raised, counts).tolist()) if dataset.indicators else ()
+    return replace(dataset, x=x, x_low=x_low, feature_names=names, indicators=indicators)

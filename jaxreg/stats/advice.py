@@ -19,17 +19,23 @@ def advise(
     names: Sequence[str],
     row_name: Callable[[int], str],
     n_rows: int,
-    penalised: bool,
     robust: bool,
 ) -> list[str]:
     """Return a sentence for each failed check. `names` are those of the coefficients."""
-    if penalised:
-        return []
     return [
         *_about_design(overlap, names, n_rows),
         *_about_residuals(target, robust=robust),
         *_about_rows(target, row_name),
     ]
+
+
+def influential_rows(target: TargetStatistics) -> list[int]:
+    """Return the positions of the rows with a high Cook's distance, highest first."""
+    if target.influence is None:
+        return []
+    cooks = target.influence.cooks_distance
+    strong = np.flatnonzero(cooks > HIGH_COOKS_DISTANCE)
+    return strong[np.argsort(-cooks[strong])].tolist()
 
 
 def _about_design(overlap: Collinearity, names: Sequence[str], n_rows: int) -> Iterator[str]:
@@ -75,7 +81,7 @@ def _about_residuals(target: TargetStatistics, *, robust: bool) -> Iterator[str]
         )
     if "breusch_pagan" in failed:
         yield "The residuals' spread changes with the features (Breusch-Pagan), " + (
-            "which the robust errors allow for: --weights could still sharpen the estimates."
+            "which the robust errors allow for: --row-weights could still sharpen the estimates."
             if robust
             else "so the standard errors may mislead: try --robust, or a transformed target."
         )
@@ -90,9 +96,9 @@ def _about_rows(target: TargetStatistics, row_name: Callable[[int], str]) -> Ite
     if target.influence is None:
         return
     cooks = target.influence.cooks_distance
-    strong = np.flatnonzero(cooks > HIGH_COOKS_DISTANCE)
+    strong = influential_rows(target)
     if len(strong):
-        rows = listed([row_name(i) for i in strong[np.argsort(-cooks[strong])]], most=5)
+        rows = listed([row_name(i) for i in strong], most=5)
         yield (
             f"The fit leans heavily on {rows} (Cook's distance up to {cooks[strong].max():.3g}): "
             "check for a mistake there, and compare with a fit that leaves it out."

@@ -1,0 +1,138 @@
+"""`jaxreg.fit`: read the data, solve exactly, and gather the statistics."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import inf, nan
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from jaxreg.data import DataOptions, Dataset, require_memory, stream_dataset
+from jaxreg.errors import OptionError
+from jaxreg.linalg import Array, Solution, reduce_rows, solve_least_squares, solve_reduction
+from jaxreg.problems import load_source, should_stream
+from jaxreg.problems.powers import with_powers
+from jaxreg.regression.result import Fit
+from jaxreg.stats import summarise
+
+_DOUBTFUL_ERROR = 1e-7  # above this, the digits that the tables show may be wrong
+_FACTOR_COPIES = 10  # of a square of the columns, held at once while factoring
+_TARGET_COPIES = 10  # of the targets, as residuals, fitted values and their like
+
+
+def fit(
+    data: Any,
+    y: Any = None,
+    *,
+    intercept: bool | None = None,
+    ridge: float = 0.0,
+    degree: int = 1,
+    row_weights: Any = None,
+    robust: bool = False,
+    stream: bool = False,
+    **data_options: Any,
+) -> Fit:
+    """Fit a linear model exactly, and test its assumptions.
+
+    Args:
+        data: Features as an array or a data frame, a file, or a built-in problem's name.
+        y: The target or targets. Leave it out if `data` holds them, and name them by `target`.
+        intercept: Whether to fit one. By default yes, but a built-in problem has its own.
+        ridge: Adds ridge |w|^2 to the mean squared error; scikit-learn's `alpha` is rows times it.
+        degree: Adds the powers of each numeric feature up to this one.
+        row_weights: A positive weight for each row, or the name of their column.
+        robust: Use standard errors (HC3) that allow the noise to differ between rows.
+        stream: Reduce a file in one pass, as happens by itself when it would not fit in memory.
+        **data_options: `target`, `drop`, and the other fields of `DataOptions`.
+
+    >>> fit([1, 2, 3, 4], [3, 5, 7, 9]).coefficients
+    {'intercept': 1.0, 'x0': 2.0}
+    """
+    if not isinstance(ridge, Real) or not 0 <= ridge < inf:
+        raise OptionError(f"--ridge takes a finite number that is 0 or more, not {ridge!r:.80}.")
+    if robust and ridge:
+        raise OptionError("A penalised fit has no standard errors. Leave out --robust or --ridge.")
+    if isinstance(row_weights, str | int):
+        data_options["row_weights"], row_weights = row_weights, None
+    if isinstance(y, str) and "target" not in data_options:
+        data_options["target"], y = y, None
+    options = DataOptions.from_keywords(**data_options)
+    streamed = should_stream(data, stream)
+    if streamed:
+        if y is not None or row_weights is not None:
+            raise OptionError("A file holds its own target and weights: name their columns.")
+        if robust:
+            raise OptionError("--robust needs the rows in memory, and this file is streamed.")
+        name, intercept = Path(data).name, intercept is None or bool(intercept)
+        dataset, solution = _solve_streamed(data, options, intercept, ridge, degree)
+    else:
+        source = load_source(data, y, options, row_weights)
+        name, intercept = source.name, source.intercept if intercept is None else bool(intercept)
+        dataset = _expanded(source.dataset, degree)
+        solution = solve_least_squares(
+            dataset.x,
+            dataset.y,
+            intercept=intercept,
+            ridge=ridge,
+            row_weights=dataset.row_weights,
+            x_low=dataset.x_low,
+        )
+    overlap, targets = summarise(solution, robust=bool(robust))
+    if streamed and dataset.row_weights is not None:  # the likelihood needs each row's weight
+        targets = [replace(target, log_likelihood=nan) for target in targets]
+    return Fit(
+        name=name,
+        rows=solution.make_design().n_rows,
+        has_intercept=intercept,
+        ridge=float(ridge),
+        degree=int(degree),
+        robust=bool(robust),
+        streamed=streamed,
+        notes=(*dataset.notes, *_notes(solution, streamed=streamed, penalised=bool(ridge))),
+        solution=solution,
+        collinearity=overlap,
+        statistics=tuple(targets),
+        dataset=dataset,
+        options=options,
+    )
+
+
+def _solve_streamed(
+    path: Any, options: DataOptions, intercept: bool, ridge: float, degree: int
+) -> tuple[Dataset, Solution]:
+    """Return the file's last block, which holds the names and notes, and the solution."""
+    last: list[Dataset] = []
+
+    def blocks() -> Iterator[tuple[Array, Array, Array | None]]:
+        for block in stream_dataset(path, options):
+            last[:] = [_expanded(block, degree)]
+            yield last[0].x, last[0].y, last[0].row_weights
+
+    solution = solve_reduction(reduce_rows(blocks()), intercept=intercept, ridge=ridge)
+    return last[0], solution
+
+
+def _expanded(dataset: Dataset, degree: int) -> Dataset:
+    dataset = with_powers(dataset, degree)
+    n_rows, n_features = dataset.x.shape
+    side = min(n_rows, n_features)
+    require_memory(
+        8 * (_FACTOR_COPIES * side * n_features + _TARGET_COPIES * dataset.y.size),
+        f"Fitting {n_features:,} features",
+    )
+    return dataset
+
+
+def _notes(solution: Solution, *, streamed: bool, penalised: bool) -> Iterator[str]:
+    if penalised:
+        yield "Standard errors and tests of the fit do not hold for ridge, so they are left out."
+    if streamed:
+        yield (
+            "The file was reduced in one pass. Tests of the residuals, influential rows and "
+            "pictures need the rows in memory, so they are left out."
+        )
+    if solution.error > _DOUBTFUL_ERROR:
+        yield (
+            f"The coefficients may be off by {solution.error:.0e} of their size. Subtract a "
+            "typical value from each large column, or lower --degree."
+        )

@@ -1,0 +1,169 @@
+"""The result of `jaxreg.fit`: its numbers, its predictions, and its ways out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxreg.data import DataOptions, Dataset, Encoder, read_features
+from jaxreg.data.dataset import Input
+from jaxreg.linalg import Array, Solution
+from jaxreg.problems.powers import with_powers
+from jaxreg.regression import display, export
+from jaxreg.stats import Collinearity, TargetStatistics, advise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit:
+    """An exact fit. With several targets, a number for one becomes a list in their order.
+
+    Attributes:
+        notes: Each guess made about the data, and what was left out.
+        statistics: Everything known of each target, with residuals and influence row by row.
+        dataset: The rows that were fitted, powers included; only the last block if streamed.
+    """
+
+    name: str
+    rows: int
+    has_intercept: bool
+    ridge: float
+    degree: int
+    robust: bool
+    streamed: bool
+    notes: tuple[str, ...]
+    solution: Solution
+    collinearity: Collinearity
+    statistics: tuple[TargetStatistics, ...]
+    dataset: Dataset
+    options: DataOptions
+
+    @property
+    def weights(self) -> Array:
+        """The slopes, (features,) or (features, targets)."""
+        return self.solution.weights
+
+    @property
+    def intercept(self) -> float | Array:
+        """The intercept of each target; zero when none was fitted."""
+        return self.solution.intercept
+
+    @property
+    def rank(self) -> int:
+        """The rank of the design, intercept included."""
+        return self.collinearity.rank
+
+    @property
+    def coefficients(self) -> dict[str, Any]:
+        """Each coefficient by name, the intercept first."""
+        stacked = np.array([target.coefficients for target in self.statistics])
+        values = stacked[0] if len(stacked) == 1 else stacked.T
+        return dict(zip(self.names, values.tolist(), strict=True))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The names of the coefficients. A feature called "intercept" gains an underscore."""
+        names = self.dataset.feature_names
+        if not self.has_intercept:
+            return names
+        spare = "intercept_"
+        while spare in names:
+            spare += "_"
+        return ("intercept", *(spare if name == "intercept" else name for name in names))
+
+    @property
+    def warnings(self) -> list[str]:
+        """One sentence for each failed check, on what it means and what to try."""
+        if self.ridge:
+            return []
+        found = [
+            advise(
+                self.collinearity,
+                target,
+                names=self.names,
+                row_name=lambda row: f"row {self.row_label(row)}",
+                n_rows=self.rows,
+                robust=self.robust,
+            )
+            for target in self.statistics
+        ]
+        shared = [sentence for sentence in found[0] if all(sentence in each for each in found)]
+        return shared + [
+            f"For {name!r}: {sentence}"
+            for name, sentences in zip(self.dataset.target_names, found, strict=True)
+            for sentence in sentences
+            if sentence not in shared
+        ]
+
+    def row_label(self, position: int) -> int | str:
+        """Return a fitted row's number in its file, or its label in its data frame."""
+        labels = self.dataset.row_labels
+        label = position if labels is None else labels[position]
+        return int(label) if isinstance(label, int | np.integer) else str(label)
+
+    def predict(self, data: Any) -> Array:
+        """Predict new rows: a file or data frame with the same columns, or an array of features.
+
+        There is one prediction for each row, and NaN for a row with a missing value.
+        """
+        encoder = self.dataset.encoder
+        if encoder is None:  # a built-in problem, whose columns are all plain numbers
+            names = [self.dataset.feature_names[j] for j in self.plain_columns]
+            inputs = tuple(Input(name, position) for position, name in enumerate(names))
+            encoder = Encoder(inputs, width=len(inputs), named=False)
+        return self.evaluate(read_features(data, encoder, self.options))
+
+    def evaluate(self, x: Array) -> Array:
+        """Return the model's value at rows of encoded features, before any powers."""
+        if self.degree > 1:
+            plain = self.plain_columns
+            names = tuple(self.dataset.feature_names[j] for j in plain)
+            indicators = tuple(self.dataset.indicators[j] for j in plain if self.dataset.indicators)
+            rows = replace(self.dataset, x=x, feature_names=names, indicators=indicators)
+            x = with_powers(rows, self.degree).x
+        with np.errstate(over="ignore", invalid="ignore"):
+            return x @ self.weights + self.intercept
+
+    @cached_property
+    def plain_columns(self) -> list[int]:
+        """The positions of the features that are not powers of another."""
+        indicators = np.array(self.dataset.indicators or [False] * len(self.weights), dtype=bool)
+        among_numeric = np.cumsum(~indicators) - 1
+        return np.flatnonzero(indicators | (among_numeric % self.degree == 0)).tolist()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what `jaxreg fit --json` prints; an undefined or infinite number is None."""
+        return export.document(self)
+
+    def to_frame(self) -> "DataFrame":
+        """Return a row for each coefficient, and with several targets for each target."""
+        import pandas as pd
+
+        tables = [
+            pd.DataFrame(export.columns(self, target), index=pd.Index(self.names, name="term"))
+            for target in self.statistics
+        ]
+        if len(tables) == 1:
+            return tables[0]
+        return pd.concat(tables, keys=self.dataset.target_names, names=["target"])
+
+    def plot(self) -> "Figure":
+        """Draw the data with the fit, the residuals, and a Q-Q plot."""
+        from jaxreg.regression.figures import draw_fit
+
+        return draw_fit(self)
+
+    def save(self, folder: str | Path) -> list[Path]:
+        """Write fit.json, coefficients.csv and the pictures, over no one else's files."""
+        return export.save(self, Path(folder))
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
