@@ -38,6 +38,6 @@ def test_checking_an_array(race):
         "Check an array of 1,000,000 × 100",
         ours=lambda: read_dataset(x, y),
         peers={"numpy.isfinite": lambda: np.isfinite(x).all(), "one pass (max)": x.max},
-        target=1.0,
+        target=0.8,
         check=lambda ours, _: ours.x is x,
     )

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from jaxreg.data.cells import any_number
 from jaxreg.data.dataset import Input
+from jaxreg.data.kinds import mostly_numbers
 from jaxreg.data.memory import require_memory
 from jaxreg.data.names import counted, listing, require_width
 from jaxreg.data.plan import Plan, not_a_target
@@ -16,6 +18,7 @@ from jaxreg.errors import DataError, LimitError
 
 MAX_LEVELS = 10_000
 _EARLY_ROWS = 4096
+_LARGE_CELLS = 2**24
 _FEW_LEVELS = 8  # up to which a comparison for each level beats scattering ones
 
 
@@ -29,6 +32,7 @@ def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list
         for column in categories:
             texts, codes = parsed.labels[column.position]
             found, codes = seen[column.position], codes[usable]
+            known = len(found)
             # Most categories show all their values early, which spares a pass over the rest.
             for part in (codes[:_EARLY_ROWS], codes):
                 present, first = np.unique(part, return_index=True)
@@ -36,6 +40,8 @@ def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list
                     found.setdefault(str(texts[code]), rows[index])
                 if all(text is None or text in found for text in texts):
                     break
+            if column.position not in plan.exact and len(found) > known:
+                _require_labels(column, found)
             if len(found) > MAX_LEVELS or len(present) > 2 * MAX_LEVELS:
                 raise LimitError(
                     f"Column {column.name!r} has more than {MAX_LEVELS:,} different values, the "
@@ -77,6 +83,8 @@ def encode(
         f"A table of {counted(len(labels), 'row')} and {counted(width, 'feature')}",
         "Leave out a column with many categories with --drop, or use fewer rows.",
     )
+    if len(labels) * width > _LARGE_CELLS:
+        pa.default_memory_pool().release_unused()  # or the parser's copy would be a third
     x = np.zeros((len(labels), width), order="F")
     start = 0
     for column in inputs:
@@ -105,6 +113,16 @@ def encode(
 def _natural_order(level: str) -> tuple[bool, float, str]:
     number = any_number(level)
     return number is None, number or 0.0, level
+
+
+def _require_labels(column: Column, rows: dict[str, object]) -> None:
+    """Refuse a column that starts with words and goes on with numbers."""
+    word = next((level for level in rows if any_number(level) is None), None)
+    if word is not None and mostly_numbers(rows):
+        raise DataError(
+            f"Row {rows[word]}, column {column.name!r}, holds {word!r:.60} among numbers. Name "
+            "the mark with --missing, or the column with --categorical or --drop."
+        )
 
 
 def _require_one_spelling(column: Column, rows: dict[str, object]) -> None:

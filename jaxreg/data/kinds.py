@@ -40,7 +40,7 @@ def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
     if not words:
         return "empty"
     numeric = accumulate(count for text, count in words.items() if any_number(text) is not None)
-    if any(count >= half for count in numeric):
+    if any(count >= half for count in numeric) or mostly_numbers(words):
         return "number"
     if sum(count for text, count in words.items() if DATE.fullmatch(text)) > half:
         return "date"
@@ -54,6 +54,11 @@ def find_kind(cells: pa.ChunkedArray, marks: Marks) -> Kind:
         return "sparse"
     all_differ = len(counts) == counts.total() > 2
     return "names" if all_differ or len(counts) > max(_FEW_LABELS, half) else "category"
+
+
+def mostly_numbers(values: Collection[str]) -> bool:
+    """Tell whether distinct values are too many numbers for a category, whatever their counts."""
+    return sum(any_number(text) is not None for text in values) > max(_FEW_LABELS, len(values) / 2)
 
 
 def find_notation(

@@ -125,6 +125,8 @@ def _first_data_row(top: Sequence[Row], rows: list[int], shape: _Shape) -> int |
         if i < first:
             continue
         numbers, _, words = shape.count(top[i])
+        if numbers > 1 and not words:
+            break  # no detail has two numbers, so a header further down starts a second table
         full = len(_filled(top[i])) >= shape.used
         # The same header twice means that two files were joined: all their rows are data.
         names = words and full and not shape.is_data(top[i]) and top[i] not in top[:i]

@@ -18,7 +18,8 @@ from jaxreg.errors import DataError
 
 _IDENTIFIER = re.compile(r"(?i:(?:^|[ _.-])id$|^id[ _.-])|[a-z](?:Id|ID)$")
 _COUNTER = re.compile(
-    r"unnamed: \d+(?:\.\d+)?|#|№|index|idx|level_0|serial|row|case|obs|observation|subject|编号|序号"
+    r"unnamed: \d+(?:\.\d+)?|#|№|index|idx|level_0|serial|row|case|obs|observation|subject"
+    r"|编号|序号"
     r"|(?:s|sl|sr|lfd|serial|row|case|obs|record|sample|run)?[ ._]*(?:no|nr|num|number|names?)\.?",
     re.IGNORECASE,
 )
@@ -66,8 +67,11 @@ def make_plan(table: Table, options: DataOptions, blocks: Callable[[], Iterable[
     """Plan from the first rows. `blocks` is read only to look into columns that start empty."""
     if not len(table.head.rows):
         raise DataError("The table has no rows of data. If its one row is data, set --no-header.")
-    marks, roles = Marks(options), find_roles(table.names, options)
-    samples = list(table.head.columns)
+    try:
+        roles = find_roles(table.names, options)
+    except DataError as error:  # a wrong guess of encoding or header may be why a name is absent
+        raise DataError(" ".join([str(error), *table.notes])) from None
+    marks, samples = Marks(options), list(table.head.columns)
     columns = [Column(name, j, find_kind(samples[j], marks)) for j, name in enumerate(table.names)]
     wanted = [j for j in range(len(columns)) if j not in roles.drop]
     if late := [j for j in wanted if columns[j].kind == "empty"]:

@@ -212,5 +212,5 @@ def _bad_cell(block: Block, column: Column, index: int, *, infinite: bool) -> Da
         )
     return DataError(
         f"{place}, which is not a number. Correct it, or name the mark with --missing, or the "
-        "column with --categorical or --drop. For rows above the data, see --header and --skip-rows."
+        "column with --categorical or --drop. If the row is not data, set --header or --skip-rows."
     )

@@ -12,11 +12,8 @@ import pyarrow as pa
 from jaxreg.errors import DataError, OptionError
 
 _SAMPLE_BYTES = 2**16
-# What spreadsheets and editors write. A table has too few words to tell rarer encodings apart.
-_SAVED_AS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "gb18030", "big5", "cp932", "cp949"),
-)
+# A table has too few words to tell one code page from another, so only the commonest is offered.
+_SAVED_AS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 @dataclass(frozen=True)
@@ -51,5 +48,5 @@ def open_text(path: Path, encoding: str | None) -> TextFile:
     name = codecs.lookup(found).name
     if name in ("ascii", "utf-8", "utf-8-sig"):
         return TextFile(path, "utf-8-sig", ())
-    notes = () if encoding else (f"Read the text as {name}; --encoding overrides this.",)
-    return TextFile(path, name, notes)
+    note = f"The text is not UTF-8, and was read as {name}; if names look wrong, set --encoding."
+    return TextFile(path, name, () if encoding else (note,))

@@ -15,22 +15,23 @@ from jaxreg.data.options import DataOptions
 from jaxreg.data.table import BLOCK_CELLS, Block, Table, head_rows, join, whole_table
 from jaxreg.errors import DataError
 
+_FEWEST_BLOCK_ROWS = 256  # so that the cost of each column of a wide block stays small
+
 
 def open_parquet(path: Path) -> Table:
     """Open a Parquet file. Its rows are numbered from 1."""
     from pyarrow import parquet
 
-    def read(size: int | None) -> Iterator[Block]:
+    def read(size: int) -> Iterator[Block]:
         # Without a buffer size, Arrow would load a whole row group, however large.
-        buffer_bytes = 0 if size is None else 2**16
-        with parquet.ParquetFile(path, buffer_size=buffer_bytes, pre_buffer=False) as file:
+        with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
             done = 0
-            for part in [file.read()] if size is None else file.iter_batches(size):
+            for part in file.iter_batches(size):
                 yield _block(pa.table(part).select(used), done + 1)
                 done += len(part)
 
-    def blocks(_plain: Collection[int], whole: bool) -> Iterator[Block]:
-        return read(None if whole else max(1, BLOCK_CELLS // len(used)))
+    def blocks(_plain: Collection[int], _whole: bool) -> Iterator[Block]:
+        return read(max(_FEWEST_BLOCK_ROWS, BLOCK_CELLS // len(used)))
 
     schema = parquet.read_schema(path)
     used, names, notes = _columns(schema)

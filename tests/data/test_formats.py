@@ -134,9 +134,9 @@ def test_npz_holds_x_and_y(tmp_path, table_of):
 def test_real_files_give_the_known_fit(name):
     known = EXPECTED[name]
     second_target = [column for column in known["dropped_columns"] if column == "Y2"]
-    data = read_dataset(
-        REAL / name, options=DataOptions(target=known["target"], drop=second_target)
-    )
+    encoding = "gbk" if "gbk" in name else None
+    options = DataOptions(target=known["target"], drop=second_target, encoding=encoding)
+    data = read_dataset(REAL / name, options=options)
     design = np.column_stack([np.ones(len(data.y)), data.x])
     residual = data.y - design @ np.linalg.lstsq(design, data.y)[0]
     assert design.shape == (known["rows_used"], known["design_columns"])

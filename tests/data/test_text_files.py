@@ -16,6 +16,7 @@ CLEAN = "a,b,y\n1.5,20,3.25\n-2.25,1400,4.5\n0.5,7,-1.75\n4.75,12,8\n"
 VALUES = [[1.5, 20, 3.25], [-2.25, 1400, 4.5], [0.5, 7, -1.75], [4.75, 12, 8]]
 HEADER, BODY = CLEAN.split("\n", 1)
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+NUMBERED = "".join(f"{i}.5,2\n" for i in range(20))
 SEEDED = settings(
     derandomize=True,
     database=None,
@@ -78,7 +79,7 @@ def test_a_file_without_a_header_keeps_its_first_row(read, table_of, text):
 
 
 @pytest.mark.parametrize("header", ["0,1,2", "0,1,y", "2019,2020,2021", "400nm,410nm,fat"])
-def test_a_header_of_numbers_is_not_data(read, table_of, header):
+def test_a_header_of_numbers_is_not_data(read, header):
     body = BODY.replace("20,", "20.5,").replace("12,", "12.5,")
     assert len(read(f"{header}\n{body}").y) == 4
 
@@ -93,13 +94,17 @@ def test_overrides_replace_the_guesses(read, table_of):
     assert table_of(dataset) == [[2, 3, 1.5], [5, 6, 4]]
 
 
-@pytest.mark.parametrize(
-    ("encoding", "name"), [("cp1252", "Größe"), ("cp1252", "durée"), ("gbk", "可支配收入")]
-)
-def test_names_survive_other_encodings(read, encoding, name):
-    text = CLEAN.replace("a", name).encode(encoding)
-    assert read(text).feature_names[0] == name
-    assert read(text, encoding=encoding).feature_names[0] == name
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["Größe", "año", "µm", "Preis €"])
+def test_names_survive_common_encodings(read, encoding, name):
+    assert read(CLEAN.replace("a", name).encode(encoding)).feature_names[0] == name
+
+
+def test_another_code_page_needs_its_name(read):
+    text = CLEAN.replace("y", "收入").encode("gbk")
+    with pytest.raises(DataError, match="--encoding"):
+        read(text, target="收入")
+    assert read(text, encoding="gbk").target_names == ("收入",)
 
 
 def test_a_compressed_file_is_read(save, table_of):
@@ -144,6 +149,9 @@ def test_an_unlabelled_total_is_not_an_observation(read, table_of):
         ("x,y\n5%,3\n0.5,4\n7%,5\n", "Row 3, column 'x'"),
         ("x,y\n1.5 kg,3\n2.5 kg,4\n1.5 kg,5\n", "Row 2, column 'x', holds '1.5 kg'"),
         ("x,y,t\n" + "1,2,a\n" * 9 + '1,2,"b\n2,3,c\n4,5,d\n', "quote in row 11"),
+        ("x,y\n" + "none yet,1\n" * 30 + NUMBERED, "Row 2, column 'x', holds 'none yet'"),
+        ("x,y\n" + "none yet,1\n" * 1200 + NUMBERED, "Row 2, column 'x', holds 'none yet'"),
+        (CLEAN + "\np,q,r\n" + BODY * 3, "Row 7, column 'a', holds 'p'"),
         ("", "is empty"),
         ("\n \n", "no rows"),
         (HEADER, "no rows of data"),
