@@ -1,6 +1,7 @@
 """Build the feature matrix from parsed rows, with indicator columns for categories."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +12,14 @@ from jaxreg.data.dataset import Input
 from jaxreg.data.kinds import mostly_numbers
 from jaxreg.data.memory import require_memory
 from jaxreg.data.names import counted, listing, require_width
+from jaxreg.data.parsing import FEW_LEVELS, Parsed
 from jaxreg.data.plan import Plan, not_a_target
-from jaxreg.data.rows import Parsed
 from jaxreg.data.values import Column
 from jaxreg.errors import DataError, LimitError
 
 MAX_LEVELS = 10_000
 _EARLY_ROWS = 4096
 _LARGE_CELLS = 2**24
-_FEW_LEVELS = 8  # up to which a comparison for each level beats scattering ones
 
 
 def find_inputs(plan: Plan, blocks: Iterable[Parsed]) -> tuple[list[Input], list[Input], list[str]]:
@@ -72,41 +72,41 @@ def encode(
     parsed: Parsed, inputs: Sequence[Input], rows: NDArray[np.bool_] | slice
 ) -> NDArray[np.float64]:
     """Return the columns that `inputs` make from some rows, in Fortran order."""
-    order = list(parsed.numbers)
-    if isinstance(rows, slice) and all(column.levels is None for column in inputs):
-        start = order.index(inputs[0].position)
-        return parsed.matrix[rows, start : start + len(inputs)]
     labels = parsed.rows[rows]
-    width = sum(len(column.feature_names) for column in inputs)
-    require_memory(
-        8 * len(labels) * width,
-        f"A table of {counted(len(labels), 'row')} and {counted(width, 'feature')}",
-        "Leave out a column with many categories with --drop, or use fewer rows.",
-    )
-    if len(labels) * width > _LARGE_CELLS:
-        pa.default_memory_pool().release_unused()  # or the parser's copy would be a third
-    x = np.zeros((len(labels), width), order="F")
-    start = 0
-    for column in inputs:
+    slots = [parsed.slots[column.position] for column in inputs]
+    widths = [len(column.feature_names) for column in inputs]
+    in_place = isinstance(rows, slice) and widths == list(map(len, slots))
+    if in_place:
+        x = parsed.matrix[:, slots[0].start : slots[-1].stop]
+    else:
+        if len(labels) * sum(widths) > _LARGE_CELLS:
+            pa.default_memory_pool().release_unused()  # or the parser's copy would be a third
+        require_memory(
+            8 * len(labels) * sum(widths),
+            f"A table of {counted(len(labels), 'row')} and {counted(sum(widths), 'feature')}",
+            "Leave out a column with many categories with --drop, or use fewer rows.",
+        )
+        x = np.zeros((len(labels), sum(widths)), order="F")
+    for column, start in zip(inputs, accumulate(widths, initial=0), strict=False):
         if column.levels is None:
-            x[:, start] = parsed.numbers[column.position][rows]
-        else:
-            texts, codes = parsed.labels[column.position]
-            known = {level: index for index, level in enumerate(column.levels)}
-            level = np.array([known.get(str(t), -1) for t in texts], np.int16).take(codes[rows])
-            for index in np.flatnonzero(level < 0)[:1]:
-                raise DataError(
-                    f"Row {labels[index]}, column {column.name!r}, holds "
-                    f"{texts[codes[rows][index]]!r:.60}, which the fit has not seen. "
-                    f"Use one of: {listing(column.levels)}."
-                )
-            if len(known) <= _FEW_LEVELS:
-                for k in range(1, len(known)):
-                    x[:, start + k - 1] = level == k
-            else:
-                marked = np.flatnonzero(level)
-                x[marked, level[marked].astype(np.intp) + start - 1] = 1.0
-        start += len(column.feature_names)
+            if not in_place:
+                x[:, start] = parsed.numbers[column.position][rows]
+            continue
+        texts, codes = parsed.labels[column.position]
+        known = {level: index for index, level in enumerate(column.levels)}
+        level = np.array([known.get(str(text), -1) for text in texts], np.int16).take(codes[rows])
+        for index in np.flatnonzero(level < 0)[:1]:
+            raise DataError(
+                f"Row {labels[index]}, column {column.name!r}, holds "
+                f"{texts[codes[rows][index]]!r:.60}, which the fit has not seen. "
+                f"Use one of: {listing(column.levels)}."
+            )
+        if len(known) <= FEW_LEVELS:
+            for k in range(1, len(known)):
+                x[:, start + k - 1] = level == k
+        else:  # never in place, so the other entries are zero already
+            marked = np.flatnonzero(level)
+            x[marked, level[marked].astype(np.intp) + start - 1] = 1.0
     return x
 
 

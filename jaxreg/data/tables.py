@@ -14,8 +14,9 @@ from jaxreg.data.features import encode, find_inputs
 from jaxreg.data.kinds import find_notation
 from jaxreg.data.names import counted, listing, match_name
 from jaxreg.data.options import DataOptions
+from jaxreg.data.parsing import Parsed, parse
 from jaxreg.data.plan import Plan, make_plan
-from jaxreg.data.rows import Parsed, Tally, blank_rows, parse, usable_rows
+from jaxreg.data.rows import Tally, blank_rows, usable_rows
 from jaxreg.data.table import Block, Table, join
 from jaxreg.data.values import Column, Kind
 from jaxreg.errors import DataError

@@ -66,10 +66,11 @@ def test_text_becomes_indicators_of_the_levels_in_complete_rows(read):
     assert dataset.x[:, :3].tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1], [0, 1, 0], [0, 0, 0]]
 
 
-def test_many_levels_match_an_identity_matrix(read):
-    codes = np.arange(60) * 7 % 12
+@pytest.mark.parametrize("count", [1, 2, 8, 9, 12])
+def test_indicators_match_an_identity_matrix(read, count):
+    codes = np.arange(60) * 7 % count
     dataset = read(with_column("g", codes), categorical="g")
-    np.testing.assert_array_equal(dataset.x[:, :11], np.eye(12)[codes][:, 1:])
+    np.testing.assert_array_equal(dataset.x[:, :-1], np.eye(count)[codes][:, 1:])
 
 
 def test_minus_beside_plus_is_a_level(read):

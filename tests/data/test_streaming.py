@@ -14,6 +14,7 @@ N_ROWS = 50_000
 def small_blocks(monkeypatch):
     for module in ("delimited", "typed"):
         monkeypatch.setattr(f"jaxreg.data.{module}.BLOCK_CELLS", 20_000)
+    monkeypatch.setattr("jaxreg.data.parsing._THREADED_ROWS", N_ROWS)
 
 
 @pytest.fixture(scope="module")
