@@ -23,9 +23,8 @@ def lstsq(x, y):
 
 
 def cholesky(x, y, *, ridge=0.0, intercept=False):
-    model = Ridge(
-        alpha=ridge * len(x), solver="cholesky", fit_intercept=intercept, copy_X=intercept
-    )
+    """scikit-learn at its fastest: it needs its copy of X only to centre it."""
+    model = Ridge(ridge * len(x), solver="cholesky", fit_intercept=intercept, copy_X=intercept)
     return model.fit(x, y).coef_
 
 
@@ -100,26 +99,47 @@ def test_extra_memory(figure):
 )
 def test_shapes(race, n_rows, n_features, dtype, calls):
     x, y = problem(n_rows, n_features, dtype)
-    peers = {"scikit-learn": lambda: cholesky(x, y)}
+    # lstsq and jaxreg work in float64 whatever they are given, and scikit-learn must be told to.
+    peers = {"scikit-learn": lambda: cholesky(np.asarray(x, float), y)}
     if x.size <= 1_000_000:  # beyond this lstsq is ten times behind, as the headline shows
         peers["lstsq"] = lambda: lstsq(x, y)
     race(
         f"solve, {n_rows:,} × {n_features:,}, {dtype}" + f", {calls} calls" * (calls > 1),
         ours=repeated(lambda: jaxreg.solve(x, y), calls),
         peers={label: repeated(peer, calls) for label, peer in peers.items()},
-        check=agree(1e-9 if dtype == "float64" else 1e-3),
+        check=agree(1e-9 if dtype == "float64" else 1e-6),
         target=1,
     )
 
 
-@pytest.mark.parametrize("kind", ["ill-conditioned", "rank-deficient"])
-def test_hard_problems(race, kind):
+@pytest.mark.parametrize("shape", [(5_000_000, 20), (2_000, 5_000)])
+def test_against_single_precision(race, shape):
+    """No target, since this peer's answer has half the digits."""
+    x, y = problem(*shape, "float32")
+    race(
+        f"solve, {shape[0]:,} × {shape[1]:,}, float32, against float32 arithmetic",
+        ours=lambda: jaxreg.solve(x, y),
+        peers={"scikit-learn": lambda: cholesky(x, y)},
+        check=agree(1e-3),
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "kind"),
+    [
+        ((200_000, 50), "ill-conditioned"),
+        ((200_000, 50), "rank-deficient"),
+        ((1_000, 2_500), "rank-deficient"),
+    ],
+)
+def test_hard_problems(race, shape, kind):
     """The normal equations get these wrong, so lstsq is the only peer."""
-    x, y = problem(200_000, 50)
+    x, y = problem(*shape)
     x = x.copy()
     x[:, 0] = x[:, 1] + (1e-6 if kind == "ill-conditioned" else 0) * x[:, 0]
+    x[0] = x[1]
     race(
-        f"solve, 200,000 × 50, {kind}",
+        f"solve, {shape[0]:,} × {shape[1]:,}, {kind}",
         ours=lambda: jaxreg.solve(x, y),
         peers={"lstsq": lambda: lstsq(x, y)},
         check=agree(1e-6),

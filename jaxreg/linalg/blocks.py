@@ -3,14 +3,13 @@
 Products within a block use `dot`: unlike `@`, it lets other threads run when its result is small.
 """
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
+
+from jaxreg.linalg.threads import serial_blas
 
 T = TypeVar("T")
 
@@ -19,7 +18,6 @@ _MAX_BLOCK_ROWS = 2**14
 THREADED_ENTRIES = 2**21  # below this, starting threads costs more than they save
 _THREADED_COLUMNS = 1500  # above this, BLAS shares out a block well, and results are large
 _MAX_SHARES = 16
-_BLAS_LOCK = threading.RLock()  # the number of BLAS threads is one setting for the process
 
 
 def add_each(a: tuple[Any, ...], b: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -58,7 +56,7 @@ def fold_blocks(
         range(n_blocks * share // n_shares, n_blocks * (share + 1) // n_shares)
         for share in range(n_shares)
     ]
-    with serial_blas() as n_threads, ThreadPoolExecutor(n_threads) as pool:
+    with serial_blas as n_threads, ThreadPoolExecutor(n_threads) as pool:
         return fold_pairwise(pool.map(fold, shares), combine)
 
 
@@ -73,20 +71,3 @@ def fold_pairwise(items: Iterable[T], combine: Callable[[T, T], T]) -> T:
     while stack:
         total = combine(stack.pop(), total)
     return total
-
-
-@contextmanager
-def serial_blas() -> Iterator[int]:
-    """Hold BLAS to one thread, and yield the number that it was allowed before."""
-    with _BLAS_LOCK:
-        libraries = _blas_libraries()
-        allowed = min((each.num_threads for each in libraries.lib_controllers), default=1)
-        with libraries.limit(limits=1):
-            yield max(allowed, 1)
-
-
-@cache
-def _blas_libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")

@@ -152,7 +152,9 @@ def typical_row(sample: Array) -> Array:
 
 def largest_entries(values: Array, name: str) -> Array:
     """Return the largest size in each column, and refuse values that are not finite."""
-    sizes = fold_blocks(values.shape, lambda rows: np.abs(values[rows]).max(axis=0), np.maximum)
+    sizes: Array = fold_blocks(
+        values.shape, lambda rows: np.abs(values[rows]).max(axis=0), lambda a, b: np.maximum(a, b)
+    )
     if not np.isfinite(sizes).all():
         column = int(np.argmin(np.isfinite(sizes)))
         row = int(np.argmin(np.isfinite(values[:, column])))

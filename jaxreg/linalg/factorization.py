@@ -11,6 +11,7 @@ from jaxreg.linalg.blocks import fold_blocks
 from jaxreg.linalg.design import Design
 from jaxreg.linalg.doubled import EPSILON, Array
 from jaxreg.linalg.rank import RANK_TOLERANCE, reveal_rank
+from jaxreg.linalg.threads import blas_threads_for
 from jaxreg.linalg.triangles import column_norms, invert, triangle_of
 
 # Cholesky's factor is off by the square of the condition times 1e-16. Up to here that is 1e-9,
@@ -83,7 +84,8 @@ def factorize(design: Design) -> Factorization:
             f"Factoring {design.n_columns:,} columns is past the limit of "
             f"{MAX_FACTOR_COLUMNS:,}. Use fewer features."
         )
-    with np.errstate(all="ignore"):  # both routes test their results for overflow
+    # Both routes test their results for overflow.
+    with np.errstate(all="ignore"), blas_threads_for(design.n_columns):
         quick = _by_cholesky(design.centred()) if square and design.constant is None else None
         return quick or _by_qr(design.rescaled())
 

@@ -10,6 +10,8 @@ from jaxreg.linalg.triangles import column_norms, invert, triangle_of
 # above the rounding of the data (even saved with 15 digits) and of a pairwise QR of any height,
 # so neither units nor the number of rows enter.
 RANK_TOLERANCE = 1e-13
+_LEAST_SHARE = 1e-3  # of the largest in a mix: this much is kept however doubtful it is
+_SIMILAR_SIZES = 100.0  # for columns this alike, pivoting is all cost and no gain
 
 
 def reveal_rank(
@@ -45,7 +47,7 @@ def reveal_rank(
         limit = RANK_TOLERANCE * (1 + np.linalg.norm(means[:rank] @ leading_inverse))
         identified[0] = np.all(np.abs(means[rank:] - means[:rank] @ mix) <= limit)
     share = np.abs(mix)
-    mix[share <= np.minimum(noise[:, None], 1e-3 * share.max(axis=0, initial=0.0))] = 0.0
+    mix[share <= np.minimum(noise[:, None], _LEAST_SHARE * share.max(axis=0, initial=0.0))] = 0.0
     identified[columns[:rank]] = ~mix.any(axis=1)
 
     basis = _minimum_norm_basis(mix, (norms * scale)[columns])
@@ -82,6 +84,11 @@ def _minimum_norm_basis(mix: Array, sizes: Array) -> Array:
     rows = np.flatnonzero(constraint.any(axis=1))
     rows = rows[np.argsort(-sizes[rows] * np.abs(constraint[rows]).max(axis=1))]
     relative = sizes[rows, None] / np.sqrt(sizes[rows].max()) / np.sqrt(sizes[rows].min())
-    q, r, order = qr(constraint[rows] * relative, mode="economic", pivoting=True)
-    basis[np.ix_(rows, shared[order])] = solve_triangular(r, q.T).T * relative
+    matrix = constraint[rows] * relative
+    if relative.max() < _SIMILAR_SIZES * relative.min():
+        q, r = qr(matrix, mode="economic")
+    else:
+        q, r, order = qr(matrix, mode="economic", pivoting=True)
+        shared = shared[order]
+    basis[np.ix_(rows, shared)] = solve_triangular(r, q.T).T * relative
     return basis

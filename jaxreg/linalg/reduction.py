@@ -10,6 +10,7 @@ from jaxreg.errors import DataError
 from jaxreg.linalg.blocks import fold_blocks, fold_pairwise
 from jaxreg.linalg.design import largest_entries, typical_row
 from jaxreg.linalg.doubled import Array
+from jaxreg.linalg.threads import blas_threads_for
 from jaxreg.linalg.triangles import triangle_of
 
 Block = tuple[Array, Array, Array | None]
@@ -60,9 +61,10 @@ def reduce_rows(blocks: Iterable[Block]) -> Reduction:
             raise DataError("The data is too large for float64. Rescale its largest columns.")
         return part, len(x)
 
-    top, n_rows = fold_pairwise(
-        map(reduce, filled), lambda a, b: (triangle_of(a[0], b[0]), a[1] + b[1])
-    )
+    with blas_threads_for(len(shift)):
+        top, n_rows = fold_pairwise(
+            map(reduce, filled), lambda a, b: (triangle_of(a[0], b[0]), a[1] + b[1])
+        )
     triangle = np.zeros((len(shift), len(shift)))
     triangle[: len(top)] = top * np.where(top.diagonal() < 0, -1.0, 1.0)[:, None]
     triangle *= n_rows**0.5 / triangle[0, 0]

@@ -12,27 +12,57 @@ from jaxreg.linalg.factorization import CHOLESKY_CONDITION
 from jaxreg.linalg.refinement import PLAIN_ERROR, SMALL_ENTRIES
 from jaxreg.linalg.solution import Solution
 from jaxreg.linalg.solver import make_design
+from jaxreg.linalg.threads import serial_blas
 
 _ROUNDING = 2 * EPSILON  # what either route typically does to each column
 _EACH_ERROR = 1e-13  # of every weight, relative to itself
 _LOW, _HIGH = 1e-50, 1e50  # sizes whose products stay in range
-_MAX_COLUMNS = 100  # beyond this the general route's overhead no longer shows
+_MAX_COLUMNS = 200  # beyond this the general route's overhead no longer shows
+_UNTHREADED_COLUMNS, _UNTHREADED_ENTRIES = 24, 2**16  # too small for BLAS to wake its threads
 
 
-def solve_small(x: Array, y: Array) -> Solution | None:
-    """Return the solution for one target with no intercept or penalty, or None if in any doubt."""
+def solve_small(x: Array, y: Array, intercept: bool = False) -> Solution | None:
+    """Return the unpenalised solution for one target, or None if in any doubt."""
     n_rows, n_columns = x.shape
+    if intercept:
+        return _with_intercept(x, y) if x.size <= _UNTHREADED_ENTRIES else None
     if not 0 < n_columns < n_rows or y.shape != (n_rows,):
         return None
-    tiny = x.size <= SMALL_ENTRIES
-    if tiny:
+    if x.size >= THREADED_ENTRIES or n_columns > _MAX_COLUMNS:
+        return None
+    gram = None
+    if x.size > SMALL_ENTRIES:
+        x, y = x.astype(np.float64, copy=False), y.astype(np.float64, copy=False)
+        with np.errstate(all="ignore"):  # the results are tested for overflow
+            gram = x.T @ x  # the one step that gains from BLAS's threads
+    if n_columns <= _UNTHREADED_COLUMNS and x.size <= _UNTHREADED_ENTRIES:
+        return _solve(x, y, gram)
+    with serial_blas:
+        return _solve(x, y, gram)
+
+
+def _with_intercept(x: Array, y: Array) -> Solution | None:
+    padded = np.ones((len(x), x.shape[1] + 1), order="F")
+    padded[:, 1:] = x
+    solution = solve_small(padded, y)
+    if solution is None:
+        return None
+    solution.intercept, solution.weights = float(solution.weights[0]), solution.weights[1:]
+    # The estimate is relative to all weights, and a large intercept must not flatter the slopes.
+    fit = x.dot(solution.weights)
+    solution.error *= 1 + abs(solution.intercept) * len(x) ** 0.5 / max(dnrm2(fit), _LOW)
+    solution.make_design = partial(make_design, x, y, True, 0.0, None, None)
+    return solution if solution.error <= PLAIN_ERROR else None
+
+
+def _solve(x: Array, y: Array, gram: Array | None) -> Solution | None:
+    n_rows, n_columns = x.shape
+    if gram is None:
         packed, rotated, failed = dgels(x, y)
         root, weights = packed[:n_columns], rotated[:n_columns]
         residual = dnrm2(rotated[n_columns:])
-    elif x.size < THREADED_ENTRIES and n_columns <= _MAX_COLUMNS:
-        root, weights, residual, failed = _by_cholesky(x, y)
     else:
-        return None
+        root, weights, residual, failed = _by_cholesky(x, y, gram)
     size, length = dlantr("F", root), dnrm2(weights)
     if failed or not (_LOW < size < _HIGH and _LOW < length < _HIGH and residual < _HIGH):
         return None
@@ -51,7 +81,7 @@ def solve_small(x: Array, y: Array) -> Solution | None:
         worst = max((norms * sensitivity).tolist())
         drift = _ROUNDING * (fit + worst * residual)
         error = worst * drift / fit
-        if tiny:
+        if gram is None:
             accurate = drift <= _EACH_ERROR * min((abs(weights) / sensitivity).tolist())
         else:
             accurate = error <= PLAIN_ERROR and amplification <= CHOLESKY_CONDITION
@@ -61,7 +91,7 @@ def solve_small(x: Array, y: Array) -> Solution | None:
         weights,
         0.0,
         residual * residual / n_rows if residual > drift else 0.0,
-        "QR" if tiny else "Cholesky",
+        "QR" if gram is None else "Cholesky",
         error,
         drift * drift / n_rows,
         partial(make_design, x, y, False, 0.0, None, None),
@@ -70,9 +100,8 @@ def solve_small(x: Array, y: Array) -> Solution | None:
 
 
 @np.errstate(all="ignore")  # the caller tests the results for overflow
-def _by_cholesky(x: Array, y: Array) -> tuple[Array, Array, float, int]:
-    x, y = x.astype(np.float64, copy=False), y.astype(np.float64, copy=False)
-    root, weights, failed = dposv((x.T @ x).T, y @ x, overwrite_a=True)
+def _by_cholesky(x: Array, y: Array, gram: Array) -> tuple[Array, Array, float, int]:
+    root, weights, failed = dposv(gram.T, y @ x, overwrite_a=True)
     residuals = y - x @ weights
     gradient = residuals @ x
     correction = dpotrs(root, gradient)[0]

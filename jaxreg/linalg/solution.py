@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from jaxreg.linalg.blocks import fold_blocks
 from jaxreg.linalg.design import Design
 from jaxreg.linalg.doubled import Array
 from jaxreg.linalg.factorization import Factorization, factorize
+from jaxreg.linalg.kernel import factor_kernel
 from jaxreg.linalg.refinement import Refined
 
 
@@ -39,13 +41,35 @@ class Solution:
     factors: Factorization | None = field(default=None, repr=False)
     refined: Refined | None = field(default=None, repr=False)
 
+    def predict(self, x: Array, x_low: Array | None = None) -> Array:
+        """Return x w + b, with the digits that rounding w would lose where its terms cancel."""
+        with np.errstate(all="ignore"):
+            plain = x @ self.weights + self.intercept
+            refined = self.refined
+            if refined is None or not refined.doubled:
+                return plain
+            known = np.isfinite(plain.reshape(len(x), len(refined.squares))).all(axis=1)
+            low = None if x_low is None else x_low[known]
+            design = replace(refined.design, x=x[known], x_low=low, constant=None)
+            values = np.empty((len(design.x), len(refined.squares)))
+
+            def fill(rows: slice) -> tuple[()]:
+                high, rest = design.sliced(rows).times(*refined.weights)
+                values[rows] = (high + design.y_shift + rest) * design.y_scale
+                return ()
+
+            fold_blocks(design.x.shape, fill)
+        plain[known] = values.reshape(plain[known].shape)
+        return plain
+
     @cached_property
     def rank(self) -> int:
         """The rank of the design, with the intercept's column and without the penalty."""
         if self.known_rank is not None:
             return self.known_rank
         design = self.make_design()
-        return factorize(replace(design, ridge=np.zeros_like(design.ridge))).rank
+        design = replace(design, ridge=np.zeros_like(design.ridge))
+        return len(design.x) if factor_kernel(design) else factorize(design).rank
 
     @cached_property
     def factor(self) -> Array:

@@ -1,6 +1,7 @@
 """Choose a route to the exact solution, and return it in the user's units."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,10 +40,7 @@ def solve_least_squares(
         x_low: What rounding took from x, if it is known.
     """
     design = make_design(x, y, intercept, ridge, row_weights, x_low)
-    solution = None
-    if x.shape[1] > len(x) and x.size > _WIDE_ENTRIES:
-        with np.errstate(all="ignore"):  # it tests its own results for overflow
-            solution = solve_wide(design)
+    solution = solve_wide(design) if x.size > _WIDE_ENTRIES else None
     if solution is None:
         factors = factorize(design)
         solution = _in_original_units(design, factors, refine(factors))
@@ -132,7 +130,7 @@ def _in_original_units(design: Design, factors: Factorization, refined: Refined)
             part[0] for part in add(moved.at_origin(high, low), (moved.y_shift, bias))
         )
         lost[0] = bias_low + moved.shift @ low[1:]
-    fit = column_norms(factors.norms[:, None] * high)
+    fit = column_norms(factors.norms[first:, None] * high[first:])
     doubt = factors.amplification * refined.drift
     error = np.max(doubt / np.maximum(np.maximum(fit, doubt), np.finfo(float).tiny) * (fit > 0))
     distance = column_norms(factors.root @ lost) + refined.drift
@@ -151,7 +149,7 @@ def _in_original_units(design: Design, factors: Factorization, refined: Refined)
         factors.method + (", refined in extra precision" if refined.doubled else ""),
         float(error + EPSILON),
         float(loss_error),
-        lambda: design,
+        partial(replace, design),
         known_rank=None if design.ridge.any() else factors.rank,
         factors=factors,
         refined=refined,

@@ -1,71 +1,52 @@
 """Solve a well-conditioned problem with more columns than rows, through the matrix X X'."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
-from scipy.linalg import lapack
 
 from jaxreg.linalg.design import Design
-from jaxreg.linalg.doubled import EPSILON, Array
-from jaxreg.linalg.factorization import SAFE_SQUARES
+from jaxreg.linalg.doubled import EPSILON
+from jaxreg.linalg.kernel import factor_kernel
 from jaxreg.linalg.refinement import Refined
 from jaxreg.linalg.solution import Solution
 from jaxreg.linalg.triangles import column_norms
 
-_MAX_CONDITION = 1e11  # of X X': each round of refinement then gains five digits or more
 _MAX_ROUNDS = 4
+_SETTLED = 1e-3  # what is left after a correction this small, over root(condition), is rounding
 
 
 def solve_wide(design: Design) -> Solution | None:
     """Return the solution with (features, targets) weights, or None if this route is unsafe.
 
     The weights are X'a, where (X X' + n ridge / row_weights) a + b = y, and the entries of a sum
-    to zero if there is an intercept b. Unequal penalties are made equal by rescaling the columns.
+    to zero if there is an intercept b.
     """
-    n_rows, strongest = len(design.x), design.ridge.max()
-    if strongest and not design.ridge.all():
+    kernel = factor_kernel(design)
+    if kernel is None:
         return None
-    rows, centred = slice(0, n_rows), design.centred()
-    x, y = centred.features(rows), centred.targets(rows)
-    stretch = np.sqrt(strongest / design.ridge) if strongest else np.ones_like(design.ridge)
-    if np.any(stretch != 1):
-        x = x * stretch
-    row_weights = np.ones(n_rows) if design.row_weights is None else design.row_weights
-    slack = (n_rows * strongest / row_weights)[:, None]
-
-    kernel = x @ x.T
-    size = kernel.diagonal().mean()
-    if design.intercept:
-        kernel += size / n_rows  # restores the rank that centring took, and a does not feel it
-    kernel.flat[:: n_rows + 1] += slack[:, 0]
-    sizes = np.concatenate([kernel.diagonal(), (y**2).sum(axis=0)])
-    if not (sizes.min() > SAFE_SQUARES[0] and sizes.max() < SAFE_SQUARES[1]):
-        return None
-    norm = lapack.dlange("1", kernel.T)
-    root, failed = lapack.dpotrf(kernel.T, overwrite_a=True, clean=False)
-    reciprocal = 0.0 if failed else lapack.dpocon(root, norm)[0]
-    # Far from the origin, the rounding of the data is large beside the centred rows.
-    offset = np.sum((centred.shift * stretch) ** 2)
-    if not reciprocal * _MAX_CONDITION > 1 + EPSILON * offset / size:
-        return None
-
-    def divide(values: Array) -> Array:
-        return lapack.dpotrs(root, values)[0]
-
-    ones = divide(np.ones((n_rows, 1))) if design.intercept else np.zeros((n_rows, 1))
+    n_rows, strongest, centred = len(design.x), design.ridge.max(), kernel.design
+    rows = slice(0, n_rows)
+    x, y, slack = kernel.x, centred.targets(rows), kernel.slack
+    ones = kernel.divide(np.ones_like(slack)) if design.intercept else np.zeros_like(slack)
     dual, weights = np.zeros_like(y), np.zeros((x.shape[1], y.shape[1]))
     bias, residuals = np.zeros(y.shape[1]), y
     for _ in range(_MAX_ROUNDS):
-        change = divide(residuals)
+        change = kernel.divide(residuals)
         rise = (change + dual).sum(axis=0) / ones.sum() if design.intercept else 0.0
         change -= ones * rise
         correction = x.T @ change
         dual, weights, bias = dual + change, weights + correction, bias + rise
         residuals = y - x @ weights - bias - slack * dual
-        if np.all(column_norms(correction) <= reciprocal**0.5 * column_norms(weights) * 1e-3):
+        if np.all(
+            column_norms(correction) * kernel.condition**0.5 <= _SETTLED * column_norms(weights)
+        ):
             break
 
-    squares = n_rows * strongest * (weights**2).sum(axis=0) + row_weights @ (slack * dual) ** 2
-    drift = np.sqrt(row_weights @ residuals**2)
-    weights *= stretch[:, None]
+    squares = (n_rows * strongest * weights**2).sum(axis=0)
+    squares += design.weigh((slack * dual) ** 2, rows).sum(axis=0)
+    drift = column_norms(design.weigh(residuals, rows, root=True))
+    weights *= kernel.stretch[:, None]
     stacked = np.vstack([bias, weights]) if design.intercept else weights
     rounding = EPSILON * (np.abs(centred.y_shift) + np.abs(centred.shift) @ np.abs(weights))
     return Solution(
@@ -73,9 +54,9 @@ def solve_wide(design: Design) -> Solution | None:
         bias + centred.y_shift - centred.shift @ weights,
         float(squares.sum() / n_rows),
         "Cholesky of the rows" + ("" if strongest else ", minimum norm"),
-        float(4 * EPSILON / reciprocal**0.5),
+        4 * EPSILON * kernel.condition**0.5,
         float(drift @ drift / n_rows + rounding @ rounding),
-        lambda: design,
+        partial(replace, design),
         known_rank=None if strongest else n_rows,
         refined=Refined(centred, (stacked, np.zeros_like(stacked)), squares, drift, doubled=False),
     )

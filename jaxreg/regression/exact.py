@@ -36,8 +36,8 @@ def solve(
         x = x[:, None]
     if row_weights is not None:
         row_weights = _numbers(row_weights, "row_weights")
-    elif not intercept and type(ridge) is float and not ridge and x.ndim == 2:
-        solution = solve_small(x, y)
+    elif isinstance(ridge, (float, int)) and not ridge and x.ndim == 2:
+        solution = solve_small(x, y, intercept)
         if solution is not None:
             return solution
     return solve_least_squares(x, y, intercept=intercept, ridge=ridge, row_weights=row_weights)

@@ -37,7 +37,7 @@ def draw_fit(fit: "Fit") -> Figure:
             _draw_target(fit, k, *panels)
         title = _short(fit.name)
         if fit.rows > _MAX_POINTS:
-            title += f", about {_MAX_POINTS:,} of {fit.rows:,} rows with the largest residuals kept"
+            title += f", a sample of its {fit.rows:,} rows that includes the extreme residuals"
         if n_targets < len(fit.statistics):
             title += f", first {n_targets} of {len(fit.statistics):,} targets"
         figure.suptitle(title)

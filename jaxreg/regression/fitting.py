@@ -7,17 +7,15 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
-from jaxreg.data import DataOptions, Dataset, require_memory, stream_dataset
+from jaxreg.data import DataOptions, stream_dataset
 from jaxreg.errors import OptionError
-from jaxreg.linalg import Array, Solution, reduce_rows, solve_least_squares, solve_reduction
+from jaxreg.linalg import Solution
 from jaxreg.problems import load_source, should_stream
-from jaxreg.problems.powers import with_powers
 from jaxreg.regression.result import Fit
+from jaxreg.regression.solving import solve_blocks
 from jaxreg.stats import summarise
 
 _DOUBTFUL_ERROR = 1e-7  # above this, the digits that the tables show may be wrong
-_FACTOR_COPIES = 10  # of a square of the columns, held at once while factoring
-_TARGET_COPIES = 10  # of the targets, as residuals, fitted values and their like
 
 
 def fit(
@@ -64,19 +62,14 @@ def fit(
         if robust:
             raise OptionError("--robust needs the rows in memory, and this file is streamed.")
         name, intercept = Path(data).name, intercept is None or bool(intercept)
-        dataset, solution = _solve_streamed(data, options, intercept, ridge, degree)
+        solved = solve_blocks(
+            lambda: stream_dataset(data, options), intercept, ridge, degree, streamed=True
+        )
     else:
         source = load_source(data, y, options, row_weights)
         name, intercept = source.name, source.intercept if intercept is None else bool(intercept)
-        dataset = _expanded(source.dataset, degree)
-        solution = solve_least_squares(
-            dataset.x,
-            dataset.y,
-            intercept=intercept,
-            ridge=ridge,
-            row_weights=dataset.row_weights,
-            x_low=dataset.x_low,
-        )
+        solved = solve_blocks(lambda: [source.dataset], intercept, ridge, degree, streamed=False)
+    dataset, solution, centres = solved
     overlap, targets = summarise(solution, robust=bool(robust))
     if streamed and dataset.row_weights is not None:  # the likelihood needs each row's weight
         targets = [replace(target, log_likelihood=nan) for target in targets]
@@ -94,33 +87,8 @@ def fit(
         statistics=tuple(targets),
         dataset=dataset,
         options=options,
+        centres=centres,
     )
-
-
-def _solve_streamed(
-    path: Any, options: DataOptions, intercept: bool, ridge: float, degree: int
-) -> tuple[Dataset, Solution]:
-    """Return the file's last block, which holds the names and notes, and the solution."""
-    last: list[Dataset] = []
-
-    def blocks() -> Iterator[tuple[Array, Array, Array | None]]:
-        for block in stream_dataset(path, options):
-            last[:] = [_expanded(block, degree)]
-            yield last[0].x, last[0].y, last[0].row_weights
-
-    solution = solve_reduction(reduce_rows(blocks()), intercept=intercept, ridge=ridge)
-    return last[0], solution
-
-
-def _expanded(dataset: Dataset, degree: int) -> Dataset:
-    dataset = with_powers(dataset, degree)
-    n_rows, n_features = dataset.x.shape
-    side = min(n_rows, n_features)
-    require_memory(
-        8 * (_FACTOR_COPIES * side * n_features + _TARGET_COPIES * dataset.y.size),
-        f"Fitting {n_features:,} features",
-    )
-    return dataset
 
 
 def _notes(solution: Solution, *, streamed: bool, penalised: bool) -> Iterator[str]:

@@ -27,6 +27,7 @@ class Fit:
         notes: Each guess made about the data, and what was left out.
         statistics: Everything known of each target, with residuals and influence row by row.
         dataset: The rows that were fitted, powers included; only the last block if streamed.
+        centres: What was subtracted from each feature before raising it, if anything was.
     """
 
     name: str
@@ -42,6 +43,7 @@ class Fit:
     statistics: tuple[TargetStatistics, ...]
     dataset: Dataset
     options: DataOptions
+    centres: Array | None
 
     @property
     def weights(self) -> Array:
@@ -116,18 +118,17 @@ class Fit:
             names = [self.dataset.feature_names[j] for j in self.plain_columns]
             inputs = tuple(Input(name, position) for position, name in enumerate(names))
             encoder = Encoder(inputs, width=len(inputs), named=False)
-        return self.evaluate(read_features(data, encoder, self.options))
+        x = read_features(data, encoder, self.options)
+        return self.evaluate(x if self.centres is None else x - self.centres)
 
     def evaluate(self, x: Array) -> Array:
-        """Return the model's value at rows of encoded features, before any powers."""
-        if self.degree > 1:
-            plain = self.plain_columns
-            names = tuple(self.dataset.feature_names[j] for j in plain)
-            indicators = tuple(self.dataset.indicators[j] for j in plain if self.dataset.indicators)
-            rows = replace(self.dataset, x=x, feature_names=names, indicators=indicators)
-            x = with_powers(rows, self.degree).x
-        with np.errstate(over="ignore", invalid="ignore"):
-            return x @ self.weights + self.intercept
+        """Return the model's value at rows of encoded and centred features, before powers."""
+        plain, dataset = self.plain_columns, self.dataset
+        names = tuple(dataset.feature_names[j] for j in plain)
+        indicators = tuple(dataset.indicators[j] for j in plain if dataset.indicators)
+        rows = replace(dataset, x=x, x_low=None, feature_names=names, indicators=indicators)
+        rows = with_powers(rows, self.degree)
+        return self.solution.predict(rows.x, rows.x_low)
 
     @cached_property
     def plain_columns(self) -> list[int]:

@@ -45,7 +45,7 @@ def _about_design(overlap: Collinearity, names: Sequence[str], n_rows: int) -> I
             "nothing can be tested: add rows, drop features or try --ridge."
         )
     if overlap.rank < len(names):
-        loose = [repr(names[j]) for j in np.flatnonzero(~overlap.identified)]
+        loose = [repr(names[j]) for j in np.flatnonzero(~overlap.identified).tolist()]
         yield (
             f"The columns are dependent (rank {overlap.rank:,} of {len(names):,}), so the data do "
             f"not determine {listed(loose, most=5)}, and the solution with the smallest slopes is "
@@ -103,7 +103,7 @@ def _about_rows(target: TargetStatistics, row_name: Callable[[int], str]) -> Ite
             f"The fit leans heavily on {rows} (Cook's distance up to {cooks[strong].max():.3g}): "
             "check for a mistake there, and compare with a fit that leaves it out."
         )
-    alone = np.flatnonzero(np.isnan(cooks))
+    alone = np.flatnonzero(np.isnan(cooks)).tolist()
     if len(alone):
         yield (
             f"The fit must pass through {listed([row_name(i) for i in alone], most=5)} (leverage "

@@ -45,9 +45,10 @@ def test_predictions_keep_one_line_for_each_row(run):
     Path("new.csv").write_text("x\n1\nNA\n10\n")
     found = json.loads(run("data.csv", "--predict", "new.csv", "--no-intercept", "--json")[1])
     slope = found["coefficients"]["x"]
-    assert found["predictions"] == [slope, None, 10 * slope]
+    first, _, last = found["predictions"]
+    assert found["predictions"] == [pytest.approx(slope), None, pytest.approx(10 * slope)]
     out = run("data.csv", "--predict", "new.csv", "--no-intercept")[1]
-    assert list(csv.reader(out.splitlines())) == [["y"], [repr(slope)], [""], [repr(10 * slope)]]
+    assert list(csv.reader(out.splitlines())) == [["y"], [repr(first)], [""], [repr(last)]]
 
 
 def test_names_stay_text_in_the_terminal_the_pictures_and_the_tables(run):

@@ -19,20 +19,24 @@ from jaxreg.linalg import solve_least_squares
     offset=st.sampled_from([0, 3, 1e3, 1e7]),
     noise=st.sampled_from([0, 1e-6, 1, 1e4]),
     unit=st.sampled_from([1, 1e-5, 1e150]),
+    intercept=st.sampled_from([0, 1, 1e6]),
 )
-def test_the_shortcut_for_small_problems_keeps_its_digits(seed, shape, offset, noise, unit):
+def test_the_shortcut_for_small_problems_keeps_its_digits(
+    seed, shape, offset, noise, unit, intercept
+):
     random = np.random.default_rng(seed)
     x = random.normal(offset, 1, shape)
     y = x @ random.normal(size=shape[1]) + noise * random.normal(size=shape[0])
     x[:, 0] *= unit
-    found, expected = jaxreg.solve(x, y), solve_least_squares(x, y)
+    y, options = y + intercept, {"intercept": bool(intercept)}
+    found, expected = jaxreg.solve(x, y, **options), solve_least_squares(x, y, **options)
     scaled = np.abs(x).max(axis=0) * np.array([found.weights, expected.weights])
     error = np.linalg.norm(scaled[0] - scaled[1]) / np.linalg.norm(scaled[1])
     assert error <= 5 * (found.error + expected.error) < 1e-11
     if len(x) < 1000:
         np.testing.assert_allclose(found.weights, expected.weights, rtol=3e-13)
     assert found.loss**0.5 == pytest.approx(expected.loss**0.5, 1e-10, 3 * found.loss_error**0.5)
-    assert found.rank == len(found.factor) == shape[1]
+    assert found.rank == len(found.factor) == shape[1] + bool(intercept)
 
 
 def test_ridge_is_scikit_learns_alpha_over_the_rows():

@@ -1,6 +1,7 @@
 """`jaxreg.fit` and its result."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -80,6 +81,30 @@ def test_a_built_in_problem_predicts_from_plain_numbers():
         result.predict(np.ones((2, 3)))
 
 
+@pytest.mark.parametrize(("degree", "first"), [(5, "year"), (9, "(year-1980)")])
+@pytest.mark.parametrize("stream", [False, True])
+def test_high_powers_of_years_give_the_best_polynomial(tmp_path, degree, first, stream):
+    years = np.linspace(1950.5, 2015, 200)
+    y = np.sin(years / 6) + 0.1 * NOISE
+    pd.DataFrame({"year": years, "y": y}).to_csv(tmp_path / "years.csv", index=False)
+    result = jaxreg.fit(tmp_path / "years.csv", degree=degree, stream=stream)
+    expected = np.polynomial.Chebyshev.fit(years, y, degree)(years)
+    assert (result.rank, result.names[1]) == (degree + 1, first)
+    tolerance = 10 * result.solution.error + 1e-11
+    np.testing.assert_allclose(result.predict(years), expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("options", [{"intercept": False}, {"ridge": 1e-6}])
+def test_powers_that_cannot_be_told_apart_are_refused_if_centring_would_change_the_model(options):
+    with pytest.raises(DataError, match="Subtract"):
+        jaxreg.fit(np.linspace(1950, 2015, 200), NOISE, degree=9, **options)
+
+
+def test_powers_that_truly_repeat_stay_as_they_are():
+    result = jaxreg.fit(np.repeat([10.0, 11.0], 100), NOISE, degree=3)
+    assert (result.rank, result.names) == (2, ("intercept", "x0", "x0^2", "x0^3"))
+
+
 def test_several_targets_are_the_separate_fits_side_by_side():
     y = np.c_[SIGNAL + NOISE, SIGNAL]
     both, first = jaxreg.fit(X, y), jaxreg.fit(X, y[:, 0])
@@ -139,6 +164,11 @@ def test_names_stay_text_in_a_notebook_and_never_collide():
     assert list(result.coefficients) == ["intercept", names[0], "intercept_"]
     assert "<script>" not in result._repr_html_()
     assert "&lt;script&gt;" in result._repr_html_()
+
+
+def test_a_fit_can_be_sent_to_another_process():
+    result = jaxreg.fit(X, SIGNAL + NOISE, ridge=0.1)
+    assert pickle.loads(pickle.dumps(result)).to_dict() == result.to_dict()
 
 
 def test_the_picture_shows_the_fitted_curve():

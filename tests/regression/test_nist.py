@@ -54,3 +54,6 @@ def test_fit_has_thirteen_digits_and_statistics_as_good_as_statsmodels(name):
 def test_solve_has_thirteen_digits_wherever_the_rounded_design_holds_them(name):
     certified, _, design, y = load(name)
     assert digits(jaxreg.solve(design, y).weights, certified["coefficients"]) >= 13
+    if certified["intercept"]:
+        found = jaxreg.solve(design[:, 1:], y, intercept=True)
+        assert digits(np.r_[found.intercept, found.weights], certified["coefficients"]) >= 13
