@@ -7,7 +7,7 @@ from jaxreg.cli.terminal import console
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from jaxreg.results import Comparison, Study
+    from jaxreg.results import Comparison, Result, Study
     from jaxreg.results.sheets import Sheet
 
 _ROW_STYLES = {"winner": "bold green", "baseline": "cyan", "failed": "dim", "": ""}
@@ -34,7 +34,7 @@ def print_comparison(comparison: "Comparison") -> None:
     remarks = [
         (result.optimizer, "; ".join(remark))
         for result in comparison.rows
-        if (remark := [*filter(None, [result.message]), *flags(result)])
+        if (remark := [*_explanation(result), *flags(result)])
     ]
     _print_list(out, "Flags (*) and failures", remarks, soft_wrap=False)
     out.print(comparison.verdict, style="bold", soft_wrap=not out.is_terminal)
@@ -71,6 +71,12 @@ def print_sheet(out: "Console", sheet: "Sheet") -> None:
         table.add_row(*row, style=_ROW_STYLES[style])
     out.print(table, width=max(out.width, _least_width(sheet)), crop=False)
     out.print()
+
+
+def _explanation(result: "Result") -> list[str]:
+    """Return why a result failed, unless its row in the table already says it all."""
+    merely_slow = result.kind == "optimizer" and result.status == "out_of_steps"
+    return [result.message] if result.message and not (merely_slow and not result.first_hit) else []
 
 
 def _print_fitted(out: "Console", sheet: "Sheet") -> None:

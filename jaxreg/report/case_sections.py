@@ -9,8 +9,8 @@ from jaxreg.report.runs import Run
 from jaxreg.report.tuning import draw_tuning
 from jaxreg.results import Comparison
 from jaxreg.results.flat import result_rows
-from jaxreg.results.sheets import Sheet, failure_reason, flags, ranking_sheet
-from jaxreg.results.wording import counted, duration, listed, one_line
+from jaxreg.results.sheets import Sheet, flags, ranking_sheet
+from jaxreg.results.wording import counted, duration, gap_text, listed, one_line
 
 _LONG_TABLE = 16  # rows; a longer table of details starts folded
 
@@ -31,7 +31,7 @@ def failures(run: Run) -> Iterator[Section]:
             one_line(comparison.case.name),
             one_line(result.optimizer),
             result.status.replace("_", " "),
-            failure_reason(result, comparison),
+            one_line(result.message) or f"The final gap was {gap_text(result.gap)}.",
         ]
         for comparison in run.study.comparisons
         for result in comparison.rows

@@ -89,7 +89,7 @@ def draw_convergence(comparison: Comparison, everyone: Sequence[str]) -> Figure:
 def _draw_curve(
     panel: Axes, result: Result, positions: Sequence[float], pens: Pens, limits: tuple[float, float]
 ) -> list[float]:
-    """Draw a curve and its band, and return where it begins and ends."""
+    """Draw a curve and its band, and return where it begins and where it last is in view."""
     curve = result.curve
     moved = np.asarray(positions) > 0  # the start has no place on a logarithmic axis
     if curve is None or not moved.any():
@@ -104,8 +104,10 @@ def _draw_curve(
     pen = _CONJUGATE
     if result.kind == "optimizer":
         pen = pens.line(result.optimizer, failed=not result.converged)
-    panel.plot(x, heights(curve.gap), **pen)
+    y = heights(curve.gap)
+    panel.plot(x, y, **pen)
     if curve.low and curve.high and pens.coloured(result.optimizer):
         band = heights(curve.low), heights(curve.high)
         panel.fill_between(x, *band, color=pen["color"], alpha=0.15, linewidth=0, gid=pen["gid"])
-    return [x[0], x[-1]]
+    in_view = np.flatnonzero(y > limits[0])
+    return [x[0], x[min(in_view.max(initial=0) + 1, len(x) - 1)]]

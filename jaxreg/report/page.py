@@ -54,7 +54,7 @@ def write_report(folders: Sequence[Path], out: Path) -> Path:
     jinja.filters.update(kind=lambda block: type(block).__name__, line=one_line)
     with house_style():
         outputs.files[PAGE] = jinja.from_string((assets / "page.html").read_text("utf-8")).render(
-            title=" and ".join(dict.fromkeys(run.study.name for run in runs)),
+            title=" and ".join(dict.fromkeys(run.title for run in runs)),
             runs=[(run, [s for build in RUN_SECTIONS for s in build(run)]) for run in runs],
             shared=[section for build in SHARED_SECTIONS for section in build(runs)],
             names={one_line(name): series_id(name) for name in runs[0].everyone},

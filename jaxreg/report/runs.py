@@ -17,6 +17,12 @@ class Run:
     label: str  # such as "Run 2"; empty if the report has only one run
     everyone: Sequence[str]  # the optimizers of all the report's runs
 
+    @property
+    def title(self) -> str:
+        """The study's name, or its case's if it has only one."""
+        cases = self.study.comparisons
+        return cases[0].case.name if len(cases) == 1 else self.study.name
+
     def name(self, what: str, comparison: Comparison | None = None) -> str:
         """Return a unique name, safe as a file name and an anchor, for a part of this run."""
         parts = [self.label, what]

@@ -27,17 +27,20 @@ def draw_tuning(comparison: Comparison, everyone: Sequence[str]) -> Figure:
         pen = pens.marked(result.optimizer, failed=not result.converged)
         sweep = _sweep(result)
         rates = [trial.learning_rate for trial in sweep]
-        by_rate.append((pen, rates, [trial.evaluations for trial in sweep]))
+        if rates:
+            best = result.settings["learning_rate"]
+            factors = [rate and rate / best for rate in rates]
+            by_rate.append((pen, factors, [trial.evaluations for trial in sweep]))
         gaps = np.nan_to_num(logs(trial.gap for trial in sweep), nan=limits[1])
         gap.plot(logs(rates), np.clip(gaps, limits[0] + 0.2, limits[1] - 0.2), **pen)
         marks = [mark for mark in result.progress if mark.trials > 0]
         steps = pen | {"drawstyle": "steps-post", "markevery": [0, -1] if marks else None}
         by_trials.append((steps, [m.trials for m in marks], [m.evaluations for m in marks]))
-    draw_costs(cost, by_rate, "learning rate")
+    draw_costs(cost, by_rate, "learning rate over the best one")
     draw_costs(budget, by_trials, "trials (the first is the defaults)")
-    gap.axhline(logs([comparison.case.tolerance])[0], **TOLERANCE)
-    log_axis(gap.xaxis, "learning rate", cost.get_xlim())
+    log_axis(gap.xaxis, "learning rate", span(gap.dataLim.intervalx))
     log_axis(gap.yaxis, "gap", limits)
+    gap.axhline(logs([comparison.case.tolerance])[0], **TOLERANCE)
     pens.legend(figure, failures(comparison), [("tolerance", TOLERANCE)])
     return figure
 
@@ -61,5 +64,8 @@ def draw_costs(
 
 
 def _sweep(result: Result) -> list[Trial]:
+    best = result.settings.get("learning_rate")
+    if not isinstance(best, int | float) or best <= 0:
+        return []
     rated = [trial for trial in result.sensitivity if (trial.learning_rate or 0) > 0]
     return sorted(rated, key=lambda trial: trial.learning_rate or 0)

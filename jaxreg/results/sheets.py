@@ -69,18 +69,6 @@ def flags(result: Result) -> list[str]:
     return ["chaotic"] * result.chaotic + edge + result.notes
 
 
-def failure_reason(result: Result, comparison: "Comparison") -> str:
-    """Say why a result did not converge."""
-    if result.message:
-        return one_line(result.message)
-    if result.status == "diverged":
-        return "The gap grew without bound."
-    ended = f"at a gap of {gap_text(result.gap)} after {comparison.case.steps:,} steps."
-    if result.first_hit is not None:
-        return f"Touched the tolerance at step {result.first_hit:,} but did not stay; ended {ended}"
-    return f"Still {ended}"
-
-
 def ranking_sheet(comparison: "Comparison") -> Sheet:
     """Return the ranked table, baselines included, with a star on each name that has flags.
 

@@ -1,5 +1,6 @@
 """Say in plain sentences what one comparison showed, and no more than it showed."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -65,11 +66,12 @@ def _seeds(comparison: "Comparison") -> Iterator[str]:
     best = comparison.winners[0]
     if interval := steps_interval(best):
         seeds = best.seed_steps
-        high = whole(interval.high) if interval.high <= comparison.case.steps else "over the budget"
+        bounds = f"{whole(interval.low)} to {whole(interval.high)} steps"
+        if math.isinf(interval.high):
+            bounds = f"{whole(interval.low)} steps or more"
         yield (
             f"{one_line(best.optimizer)} converged on {len(seeds) - seeds.count(None)} of "
-            f"{len(seeds)} seeds; its median lies between {whole(interval.low)} steps and {high} "
-            f"({interval.confidence:.0%} interval)."
+            f"{len(seeds)} seeds, with a median of {bounds} ({interval.confidence:.0%} interval)."
         )
     elif comparison.case.batch_size:
         yield "This is one seed, so the order may be luck: use --seeds to find out."

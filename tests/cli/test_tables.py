@@ -40,7 +40,9 @@ def test_58_optimizers_fit_with_every_number_whole(printed, width):
 def test_settings_stay_on_one_line_and_flags_are_explained(printed):
     code = f"optax.adam({'learning_rate=0.123456789, ' * 6})"
     flagged = converged("adam", code=code, chaotic=True, at_edge=["b1"])
-    text = printed(tables.print_comparison, comparison(flagged, failed("b", message="Oops.")), 80)
+    text = printed(
+        tables.print_comparison, comparison(flagged, failed("b", "error", message="Oops.")), 80
+    )
     for words in (code, "adam *", "chaotic; b1 at the edge of its range", "Oops."):
         assert words in text
 
