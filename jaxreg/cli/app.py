@@ -1,12 +1,15 @@
 """Register the commands, and turn errors into one message and an exit code."""
 
+import os
 import sys
+import threading
 from importlib import import_module
 
 import typer
 
 from jaxreg.cli.terminal import printable
 from jaxreg.errors import JaxregError
+from jaxreg.timing import RUNNER_THREAD
 
 COMMANDS = ("compare", "fit", "run", "report", "diff", "profile", "list")
 
@@ -36,6 +39,16 @@ def main() -> None:
         _fail(str(error))
     except MemoryError:
         _fail("Out of memory. Use fewer rows or columns, or --stream for a CSV or Parquet file.")
+    except SystemExit as leaving:
+        # After Ctrl-C or at a time limit, all is saved but a compiled loop may still be running.
+        if isinstance(leaving.code, int) and any(map(_is_abandoned, threading.enumerate())):
+            sys.stdout.flush()
+            os._exit(leaving.code)
+        raise
+
+
+def _is_abandoned(thread: threading.Thread) -> bool:
+    return thread.name.startswith(RUNNER_THREAD)
 
 
 def _fail(message: str) -> None:

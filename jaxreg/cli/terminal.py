@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -37,3 +38,8 @@ def print_json(document: dict[str, Any]) -> None:
     import msgspec
 
     print(msgspec.json.format(msgspec.json.encode(document)).decode())
+
+
+def user_output_to_stderr() -> AbstractContextManager[Any]:
+    """Keep what a user's optimizer prints out of the results on standard output."""
+    return redirect_stdout(sys.stderr)

@@ -80,7 +80,9 @@ class Newton:
             whiten = vectors / np.sqrt(values)
             decrement = float(np.square(self.gradient(u) @ whiten).sum())
             blocks = row_blocks(*self.design.shape)
-            reach = np.concatenate([np.linalg.norm(self.design[r] @ whiten, axis=1) for r in blocks])
+            reach = np.concatenate(
+                [np.linalg.norm(self.design[r] @ whiten, axis=1) for r in blocks]
+            )
             middle, move = self.design @ u, 4 * np.sqrt(decrement) * reach
             lowest = np.minimum(self.curvatures(middle - move), self.curvatures(middle + move))
             if np.linalg.eigvalsh(whiten.T @ self.hessian(lowest) @ whiten).min(initial=1.0) >= 0.5:

@@ -1,0 +1,156 @@
+"""Find the devices to run on, fix the arithmetic, and describe both."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jaxlib
+import numpy as np
+import optax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxlib import xla_client
+
+from jaxreg.errors import DeviceError
+from jaxreg.results import Environment
+
+AXIS = "devices"
+DTYPES = {
+    "float64": np.float64,
+    "float32": np.float32,
+    "bfloat16": jnp.bfloat16,
+    "tf32": np.float32,
+}
+_MOST_CORES = 16  # more add synchronisation, but no memory bandwidth
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    """A dtype and the precision of its matrix products. "tf32" is float32 with TF32 products."""
+
+    name: str = "float64"
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(DTYPES[self.name])
+
+    @property
+    def wide(self) -> bool:
+        return self.name == "float64"
+
+    @property
+    def accumulator(self) -> np.dtype:
+        """The dtype of sums over rows and of settings: at least float32."""
+        return np.dtype(np.float64 if self.wide else np.float32)
+
+    @property
+    def epsilon(self) -> float:
+        return 2.0**-10 if self.name == "tf32" else float(jnp.finfo(self.dtype).eps)
+
+    @property
+    def matmul_precision(self) -> str:
+        return "tensorfloat32" if self.name == "tf32" else "highest"
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Trace as a user of this dtype would: x64 changes float32 programs too."""
+        with jax.enable_x64(self.wide), jax.default_matmul_precision(self.matmul_precision):
+            yield
+
+
+def find_devices(device: str, *, shard: bool = False) -> Mesh:
+    """Return the first device of a kind, or with `shard` all of them. Never another kind."""
+    try:
+        devices = jax.devices(device) if shard else jax.local_devices(backend=device)[:1]
+    except RuntimeError:
+        advice = 'Install JAX for CUDA with pip install ".[cuda]", or use --device cpu.'
+        raise DeviceError(
+            f"JAX finds no {device.upper()}. {advice if device == 'gpu' else 'Unset JAX_PLATFORMS.'}"
+        ) from None
+    return _mesh(devices)
+
+
+def count_cores() -> int:
+    """Return how many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def core_mesh() -> Mesh:
+    """Return one CPU device for each core, on a client of our own.
+
+    XLA runs a loop over row blocks on one core, which cannot use up the memory bandwidth. JAX's
+    setting for several CPU devices is global and must precede its start, so it is not ours to set.
+    """
+    return _mesh(xla_client.make_cpu_client(num_devices=min(count_cores(), _MOST_CORES)).devices())
+
+
+def _mesh(devices: Sequence[Any]) -> Mesh:
+    return Mesh(np.array(devices), (AXIS,))
+
+
+def on_cpu(mesh: Mesh) -> bool:
+    return bool(mesh.devices.flat[0].platform == "cpu")
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def split(mesh: Mesh) -> NamedSharding:
+    """The sharding that deals an array's first axis out over the devices."""
+    return NamedSharding(mesh, PartitionSpec(AXIS))
+
+
+def put(tree: Any, sharding: NamedSharding) -> Any:
+    """Place NumPy arrays that every process holds, keeping float64 as it is."""
+    with jax.enable_x64(True):
+        if sharding.is_fully_addressable:
+            return jax.device_put(tree, sharding)
+        return jax.tree.map(
+            lambda a: jax.make_array_from_callback(
+                np.shape(a), sharding, np.asarray(a).__getitem__
+            ),
+            tree,
+        )
+
+
+@cache
+def processor() -> dict[str, str]:
+    """Return the CPU's model and instruction sets, as far as the system tells them."""
+    info = Path("/proc/cpuinfo")
+    first = info.read_text().partition("\n\n")[0] if info.exists() else ""
+    facts = {k.strip(): v.strip() for k, _, v in (s.partition(":") for s in first.splitlines())}
+    return {
+        "name": facts.get("model name") or platform.processor() or platform.machine(),
+        "features": facts.get("flags") or facts.get("Features", ""),
+    }
+
+
+@cache
+def versions() -> dict[str, str]:
+    libraries = {module.__name__: module.__version__ for module in (jax, jaxlib, optax, np)}
+    return {"jaxreg": version("jaxreg"), "python": platform.python_version(), **libraries}
+
+
+def describe(mesh: Mesh, arithmetic: Arithmetic, seed: int) -> Environment:
+    """Return what must be stored with every number measured on `mesh`."""
+    return Environment(
+        versions=versions(),
+        system=f"{platform.system()} {platform.machine()}",
+        device="cpu" if on_cpu(mesh) else "gpu",
+        device_name=processor()["name"] if on_cpu(mesh) else mesh.devices.flat[0].device_kind,
+        device_count=mesh.size,
+        process_count=len({device.process_index for device in mesh.devices.flat}),
+        cores=count_cores(),
+        dtype=arithmetic.name,
+        matmul_precision=arithmetic.matmul_precision,
+        seed=seed,
+    )

@@ -1,0 +1,80 @@
+"""Learn from tracing a user's optimizer what the catalogue states for its own entries."""
+
+import hashlib
+import logging
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+
+from jaxreg.engine.devices import Arithmetic, find_devices
+from jaxreg.engine.loop import Loop, find_states
+from jaxreg.engine.rows import Layout, Rows
+from jaxreg.optimizers import Method, Recipe
+
+
+def inspect_method(method: Method, shape: tuple[int, ...], arithmetic: Arithmetic) -> Method:
+    """Find out whether it wants paired weights or a gradient a row, and takes a schedule."""
+    if method.catalogued:
+        return method
+    recipe = Recipe(method, "constant", steps=1)
+    values = dict.fromkeys(recipe.axes, 0.5) | recipe.defaults() | recipe.pinned
+    absl = logging.getLogger("absl")
+    # Lookahead logs a complaint about plain weights, which is the very thing being asked.
+    was_disabled, absl.disabled = absl.disabled, True
+    try:
+        with arithmetic.scope():
+            state = jax.eval_shape(
+                lambda w: recipe.build(values).init(w), np.zeros(shape, arithmetic.dtype)
+            )
+    except Exception:
+        return method  # compiling it fails the same way, and that is reported
+    finally:
+        absl.disabled = was_disabled
+    private = optax.contrib.DifferentiallyPrivateAggregateState
+    method = replace(
+        method,
+        lookahead=method.lookahead or isinstance(state, optax.LookaheadState),
+        per_example=method.per_example
+        or bool(find_states(state, lambda s: isinstance(s, private))),
+    )
+    if method.decay == "never" or method.rate is None:
+        return method
+    try:
+        _trace_step(Recipe(method, "exponential", steps=1), shape, arithmetic)
+    except Exception:
+        return replace(method, decay="never")
+    return method
+
+
+def fingerprint(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) -> str:
+    """Return text that changes whenever what the optimizer computes does, or how it is tuned."""
+    method, code = recipe.method, recipe.identity
+    if code is None:
+        try:
+            code = hashlib.sha256(
+                _trace_step(recipe, shape, arithmetic).as_text().encode()
+            ).hexdigest()
+        except Exception as error:
+            code = repr(error)
+    tuning = recipe.axes, recipe.pinned, recipe.defaults(), method.rotation_invariant
+    return repr((method.name, code, tuning, method.extra_evaluations))
+
+
+def _trace_step(
+    recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic
+) -> jax.stages.Lowered:
+    """Lower the start and one step, over two made-up rows."""
+    names = recipe.names
+
+    def step(values: jax.Array, weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
+        rows = Rows(x, y, None, x[0, 0], x[0, 0], "squared", 2, Layout(find_devices("cpu")))
+        loop = Loop(recipe, names, values, rows, arithmetic)
+        return jax.tree.leaves(loop.step(loop.begin(weights, None), None))
+
+    shapes = shape, (2, shape[0]), (2, *shape[1:])
+    with arithmetic.scope():
+        values = np.zeros(len(names), arithmetic.accumulator)
+        return jax.jit(step).lower(values, *(np.zeros(s, arithmetic.dtype) for s in shapes))

@@ -1,0 +1,165 @@
+"""The loss and gradient over the real rows, laid out so that they are read from memory once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, PartitionSpec
+
+from jaxreg.engine.devices import AXIS, Arithmetic, put, replicated, split
+from jaxreg.problems import LOSSES, Problem
+
+_TALL_BLOCK_ROWS = 1024
+_ALIGNMENT = 64  # JAX adopts a host buffer at this alignment instead of copying it
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How X is stored and walked.
+
+    Attributes:
+        mesh: The devices that share the rows.
+        transposed: X is stored by columns.
+        block_rows: Both products are taken on this many rows at a time, while they are still in
+            the cache; 0 takes all rows at once.
+    """
+
+    mesh: Mesh
+    transposed: bool = False
+    block_rows: int = 0
+
+    def __str__(self) -> str:
+        order = "by columns" if self.transposed else "by rows"
+        walk = f"blocks of {self.block_rows:,} rows" if self.block_rows else order
+        return walk if self.mesh.size == 1 else f"{walk}, in {self.mesh.size} parallel parts"
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Rows:
+    """The design and targets on their devices. Rows past `n_rows` are zeros that fill blocks."""
+
+    x: jax.Array
+    y: jax.Array
+    penalty: jax.Array | None
+    threshold: jax.Array
+    optimal_loss: jax.Array
+    loss: str = field(metadata={"static": True})
+    n_rows: int = field(metadata={"static": True})
+    layout: Layout = field(metadata={"static": True})
+
+    @property
+    def accumulator(self) -> np.dtype:
+        return np.dtype(np.float64 if self.x.dtype == np.float64 else np.float32)
+
+    def sum_over_rows(self, term: Callable[..., Any], *shared: Any) -> Any:
+        """Add up `term(x, y, *shared)` over all blocks of rows on all devices."""
+        layout, size = self.layout, self.layout.block_rows
+
+        def local(x: jax.Array, y: jax.Array, *shared: Any) -> Any:
+            if not size:
+                return term(x.T if layout.transposed else x, y, *shared)
+            blocks = x.reshape(-1, size, x.shape[1]), y.reshape(-1, size, *y.shape[1:])
+            shapes = jax.eval_shape(term, blocks[0][0], blocks[1][0], *shared)
+
+            def add(total: Any, block: Any) -> tuple[Any, None]:
+                return jax.tree.map(jnp.add, total, term(*block, *shared)), None
+
+            return lax.scan(add, jax.tree.map(jnp.zeros_like, shapes), blocks)[0]
+
+        if layout.mesh.size == 1:
+            return local(self.x, self.y, *shared)
+        rows, whole = PartitionSpec(AXIS), PartitionSpec()
+        # Derivatives never pass backward through here, so the sum over devices is ours to take.
+        return jax.shard_map(
+            lambda *arguments: lax.psum(local(*arguments), AXIS),
+            mesh=layout.mesh,
+            in_specs=(rows, rows, *(whole for _ in shared)),
+            out_specs=whole,
+            check_vma=False,
+        )(self.x, self.y, *shared)
+
+    def in_tall_blocks(self) -> "Rows":
+        """Return the same rows in the taller blocks that a matrix product wants."""
+        size = self.layout.block_rows and max(self.layout.block_rows, _TALL_BLOCK_ROWS)
+        return replace(self, layout=replace(self.layout, block_rows=size))
+
+    def value_and_gradient(self, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+        loss, wide = LOSSES[self.loss], self.accumulator
+
+        def term(x: jax.Array, y: jax.Array, weights: jax.Array, threshold: jax.Array) -> Any:
+            # Written so that each product runs along the stored order, with no transposed copy.
+            predictions = (weights.T @ x.T).T if self.layout.transposed else x @ weights
+            slopes = loss.slope(jnp, predictions, y, threshold)
+            if self.layout.transposed:
+                gradient = jnp.matmul(x.T, slopes, preferred_element_type=wide)
+            else:
+                gradient = jnp.matmul(slopes.T, x, preferred_element_type=wide).T
+            return jnp.sum(loss.value(jnp, predictions, y, threshold), dtype=wide), gradient
+
+        total, gradient = self.sum_over_rows(term, weights, self.threshold)
+        filler = (len(self.y) - self.n_rows) * float(loss.value(np, 0.0, 0.0, 1.0))
+        value, gradient = (total - filler) / self.n_rows, gradient / self.n_rows
+        if self.penalty is not None:
+            value += jnp.sum(self.penalty * weights * weights)
+            gradient += 2 * self.penalty * weights
+        return value.astype(weights.dtype), gradient.astype(weights.dtype)
+
+    def excess(self, weights: jax.Array) -> jax.Array:
+        """Return f(w) - f*, which a loss that is not quadratic can only get by subtraction."""
+        value = self.value_and_gradient(weights.astype(self.x.dtype))[0]
+        return jnp.maximum(value - self.optimal_loss, 0)
+
+    def per_example_gradients(self, weights: jax.Array) -> jax.Array:
+        """Return one gradient for each row; their mean is the gradient."""
+        x, y = (
+            (self.x.T if self.layout.transposed else self.x)[: self.n_rows],
+            self.y[: self.n_rows],
+        )
+        slopes = LOSSES[self.loss].slope(jnp, x @ weights, y, self.threshold)
+        gradients = jax.vmap(lambda row, slope: jnp.tensordot(row, slope, 0))(x, slopes)
+        return gradients if self.penalty is None else gradients + (2 * self.penalty * weights)[None]
+
+    def batch(self, indices: jax.Array) -> "Rows":
+        """Return the minibatch of these rows."""
+        x, y = (a.at[indices].get(mode="promise_in_bounds") for a in (self.x, self.y))
+        return replace(self, x=x, y=y, n_rows=len(indices))
+
+
+def place_rows(problem: Problem, arithmetic: Arithmetic, layout: Layout) -> Rows:
+    """Scale the rows straight into their final form, and move them to the devices, once."""
+    assert problem.dataset is not None
+    assert problem.targets is not None
+    dataset, dtype, mesh = problem.dataset, arithmetic.dtype, layout.mesh
+    (n, *targets), columns = problem.targets.shape, len(problem.optimum)
+    multiple = mesh.size * _ALIGNMENT if mesh.size > 1 else 1
+    if layout.block_rows:
+        multiple = mesh.size * max(layout.block_rows, _TALL_BLOCK_ROWS)
+    padded = -(-n // multiple) * multiple
+    stored = _aligned_zeros((columns, padded) if layout.transposed else (padded, columns), dtype)
+    x, y = stored.T if layout.transposed else stored, _aligned_zeros((padded, *targets), dtype)
+    problem.scaling.write_rows(dataset.x, x)
+    y[:n] = problem.targets
+    if dataset.row_weights is not None:
+        roots = np.sqrt(dataset.row_weights / dataset.row_weights.mean())
+        for part in (x[:n].T, y[:n].T):
+            np.multiply(part, roots, out=part, casting="unsafe")
+    penalty = problem.penalty.reshape(-1, *(1 for _ in targets))
+    small = (
+        penalty.astype(dtype) if penalty.any() else None,
+        np.asarray(problem.threshold, dtype),
+        np.asarray(problem.optimal_loss, dtype),
+    )
+    arrays = (*put((stored, y), split(mesh)), *put(small, replicated(mesh)))
+    return Rows(*arrays, problem.loss.name, n, layout)  # type: ignore[call-arg]
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    size = int(np.prod(shape)) * dtype.itemsize
+    raw = np.zeros(size + _ALIGNMENT, np.uint8)
+    skip = -raw.ctypes.data % _ALIGNMENT
+    return raw[skip : skip + size].view(dtype).reshape(shape)

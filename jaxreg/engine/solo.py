@@ -1,0 +1,137 @@
+"""Run one setting of one optimizer over the rows: to time it, to check it, or to train with it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+from jax import lax
+
+from jaxreg.engine.devices import on_cpu, put, replicated
+from jaxreg.engine.loop import Carry, Loop
+from jaxreg.engine.programs import Program, compile_program
+from jaxreg.engine.rows import Rows
+from jaxreg.engine.sweep import Traces
+from jaxreg.engine.track import Track
+from jaxreg.optimizers import Recipe, Values
+from jaxreg.timing import Deadline
+
+_GAPS_AT_ONCE = 64
+
+
+@dataclass(eq=False)
+class Solo:
+    """One compiled loop that records nothing.
+
+    Curves come from calling it a few steps at a time, so that even a chaotic run is, to the last
+    bit, the run that is timed.
+    """
+
+    track: Track
+    recipe: Recipe
+    values: Values
+    cached: bool = True
+
+    def __post_init__(self) -> None:
+        self.recipe, self.values = self.recipe.simplest(self.values)
+        self.names = sorted(self.values)
+        track, arithmetic = self.track, self.track.arithmetic
+        self.mesh = track.rows.layout.mesh
+        values = np.array([self.values[name] for name in self.names], arithmetic.accumulator)
+        start = track.problem.start.astype(arithmetic.dtype)
+        self._shared = (*put((values, start), replicated(self.mesh)), track.rows)
+        self.programs: dict[Any, Program] = {}
+
+    def job(self, steps: int, seed: int = 0) -> Callable[[], tuple[jax.Array, ...]]:
+        """Return a call that takes the first `steps` steps. Its last output is the weights."""
+        shared = self._arguments(seed)
+        carry, span = self._first_carry(shared), self._span(0, steps)
+        return self.loop_program(steps).bind(shared, carry, span)
+
+    def trace(self, *, seed: int = 0, deadline: Deadline, until_hit: bool = False) -> Traces:
+        """Run through the budget, and measure the gap in float64 at every checkpoint."""
+        track, stride = self.track, self.track.stride
+        shared, program = self._arguments(seed), self.loop_program(stride)
+        carry, fixed = self._first_carry(shared), jax.tree.leaves(shared)
+        gaps, extras = [track.problem.gaps(track.problem.start[None])], [0]
+        weights = [track.problem.start]
+        # Small groups at first, so that a short run is not carried far past its end.
+        done, group = 0, 8
+        while done < track.steps and np.isfinite(gaps[-1]).all():
+            if until_hit and gaps[-1].min() <= track.tolerance:
+                break
+            deadline.check()
+            end, weights = min(done + group * stride, track.steps), []
+            for first in range(done, end, stride):
+                *carry, last = program.compiled(*fixed, *carry, self._span(first, first + stride))
+                weights.append(np.asarray(last))
+                extras.append(int(np.asarray(carry[-1])))
+            gaps.append(track.problem.gaps(np.stack(weights)))
+            done, group = end, min(2 * group, _GAPS_AT_ONCE)
+        evaluations = np.arange(len(extras)) * stride + extras
+        return Traces(np.concatenate(gaps), evaluations, weights[-1])
+
+    def history(self) -> np.ndarray:
+        """Return the weights at the start and after every step."""
+
+        def record(shared: tuple) -> jax.Array:
+            loop, carry, batches = self._begin(shared)
+
+            def step(carry: Carry, indices: jax.Array | None) -> tuple[Carry, jax.Array]:
+                carry = loop.step(carry, indices)
+                return carry, loop.weights(carry)
+
+            return lax.scan(step, carry, batches, length=self.track.steps)[1]
+
+        shared = self._arguments(0)
+        (weights,) = self._compile(("history", self.track.steps), record, shared)(shared)
+        return np.concatenate([self.track.problem.start[None], np.asarray(weights)])
+
+    def loop_program(self, steps: int) -> Program:
+        """Compile the loop. A GPU must know its length, or it waits for the host at each step."""
+        length = None if on_cpu(self.mesh) else steps
+        if ("advance", length) not in self.programs:
+            shared = self._arguments(0)
+            arguments = shared, self._first_carry(shared), self._span(0, 0)
+            self._compile(("advance", length), partial(self.advance, length), *arguments)
+        return self.programs["advance", length]
+
+    def advance(self, length: int | None, shared: tuple, leaves: Any, span: jax.Array) -> Any:
+        """The traced loop, from step `span[0]` to `span[1]`: the carry, then the weights."""
+        loop, first, batches = self._begin(shared)
+
+        def step(index: jax.Array, carry: Carry) -> Carry:
+            return loop.step(carry, None if batches is None else batches[span[0] + index])
+
+        carry = jax.tree.unflatten(jax.tree.structure(first), leaves)
+        carry = lax.fori_loop(0, span[1] - span[0] if length is None else length, step, carry)
+        return carry, loop.weights(carry)
+
+    def _begin(self, shared: tuple) -> tuple[Loop, Carry, jax.Array | None]:
+        values, start, rows, batches = shared
+        loop = Loop(self.recipe, self.names, values, rows, self.track.arithmetic)
+        return loop, loop.begin(start, None if batches is None else batches[0]), batches
+
+    def _arguments(self, seed: int) -> tuple[Any, Any, Rows, jax.Array | None]:
+        return *self._shared, self.track.batches(seed, scoring=True)
+
+    def _first_carry(self, shared: tuple) -> list[jax.Array]:
+        return list(self._compile("begin", lambda shared: self._begin(shared)[1], shared)(shared))
+
+    def _span(self, first: int, end: int) -> jax.Array:
+        return put(np.array([first, end], np.int32), replicated(self.mesh))
+
+    def _compile(self, purpose: Any, function: Callable[..., Any], *arguments: Any) -> Program:
+        if purpose not in self.programs:
+            identity = self.recipe.identity
+            self.programs[purpose] = compile_program(
+                function,
+                arguments,
+                mesh=self.mesh,
+                arithmetic=self.track.arithmetic,
+                identity=identity and (purpose, self.names, identity),
+                cached=self.cached,
+            )
+        return self.programs[purpose]

@@ -1,0 +1,85 @@
+"""The two ways in: compare optimizers on one problem, or run a study of many."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from jaxreg.errors import OptionError
+from jaxreg.optimizers import select
+from jaxreg.results import Comparison, Study, load, open_store
+from jaxreg.study.options import parse_options
+from jaxreg.study.runner import Fixture, Observer, Runner
+from jaxreg.study.subject import Subject
+from jaxreg.study.suite import read_suite
+from jaxreg.timing import Deadline
+
+
+def compare(
+    data: Any = "synthetic",
+    y: Any = None,
+    *,
+    optimizers: Any = None,
+    out: str | Path | None = None,
+    observer: Observer | None = None,
+    **options: Any,
+) -> Comparison:
+    """Tune each optimizer on one problem, and time it against the direct solve.
+
+    Args:
+        data: A feature matrix, a data frame, a file, or the name of a built-in problem.
+        y: The target, unless it is a column of `data`.
+        optimizers: Names such as "adam", "all" or "my.py:build"; functions of `learning_rate`;
+            Optax transformations; or `Method`s. Give one, a list, or a mapping from names.
+        out: A folder to save results in, and to resume from.
+        observer: Hears of progress.
+        **options: Those of `jaxreg compare`, such as `steps`, `ridge` or `intercept=False`.
+            `row_weights` may be an array.
+    """
+    subject = make_subject(data, y, options)
+    fixture = Fixture(subject, select(optimizers))
+    with nullcontext() if out is None else open_store(out) as store:
+        comparisons = Runner("compare", [fixture], store, observer or Observer(), Deadline()).run()
+    assert comparisons is not None
+    return comparisons[0]
+
+
+def run(
+    study: str | Path,
+    *,
+    out: str | Path,
+    optimizers: Any = None,
+    time_limit: float | Deadline | None = None,
+    observer: Observer | None = None,
+    **options: Any,
+) -> Study:
+    """Run a study into the folder `out`, or go on with it from where it stopped.
+
+    Args:
+        study: A TOML file, or the name of a built-in suite.
+        optimizers: As for `compare`; they replace the study's own.
+        time_limit: Seconds after which to stop, with all that is finished saved.
+        observer: Hears of progress.
+        **options: Replace the study's options in every case, such as `device="gpu"`.
+    """
+    suite = read_suite(study, options)
+    deadline = time_limit if isinstance(time_limit, Deadline) else Deadline(time_limit)
+    limit = deadline.seconds = suite.time_limit if deadline.seconds is None else deadline.seconds
+    if limit is not None and not (isinstance(limit, int | float) and 0 < limit < 1e9):
+        raise OptionError(f"The time limit must be a number of seconds above 0, not {limit!r}.")
+    given = None if optimizers is None else select(optimizers)
+    lists = {repr(own): own for _, own in suite.cases}
+    methods = {text: given or select(own, suite.folder) for text, own in lists.items()}
+    fixtures = [Fixture(subject, methods[repr(own)]) for subject, own in suite.cases]
+    with open_store(out) as store:
+        runner = Runner(suite.name, fixtures, store, observer or Observer(), deadline)
+        comparisons = runner.run()
+    if comparisons is not None:
+        return Study(suite.name, comparisons, complete=True)
+    return load(out) if runner.planned else Study(suite.name, [], complete=False)
+
+
+def make_subject(data: Any, y: Any, keywords: dict[str, Any]) -> Subject:
+    """Check a Python call's options. Row weights are a column's name or position, or an array."""
+    named = isinstance(keywords.get("row_weights"), str | int)
+    row_weights = None if named else keywords.pop("row_weights", None)
+    return Subject(data, *parse_options(keywords), y=y, row_weights=row_weights)

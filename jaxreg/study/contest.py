@@ -1,0 +1,138 @@
+"""Run one case: tune every optimizer, confirm each over the rows, then time them in turns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from jaxreg.engine import Sweep, Track
+from jaxreg.engine.devices import count_cores, on_cpu
+from jaxreg.errors import DeviceError, ResultsError
+from jaxreg.optimizers import Recipe
+from jaxreg.results import Case, Result
+from jaxreg.study.baselines import baseline
+from jaxreg.study.finals import Final, confirm, resume
+from jaxreg.study.records import error_record
+from jaxreg.timing import Deadline, Stopwatch, measure
+from jaxreg.tuning import Tuned, tune
+
+_GROUP = 8  # optimizers that are tuned together, then saved; a kill loses no more than these
+
+
+@dataclass(eq=False)
+class Contest:
+    """The work on one case.
+
+    Attributes:
+        save: Called with each result once it is tuned, and again, with True, once it is timed.
+        announce: Called with what is being done, and how many results that has finished.
+        survey: Also make the runs that only a report's figures need.
+    """
+
+    track: Track
+    case: Case
+    deadline: Deadline
+    save: Callable[[Result, bool], None]
+    announce: Callable[[str, float], None]
+    survey: bool
+    _finals: dict[str, Final] = field(default_factory=dict)
+
+    def run(
+        self, recipes: Sequence[Recipe], baselines: Sequence[str], untimed: Mapping[str, Result]
+    ) -> None:
+        """Produce a timed result for each; those in `untimed` were tuned by an earlier run."""
+        fresh = []
+        for recipe in recipes:
+            if saved := untimed.get(recipe.method.name):
+                self._finals[saved.optimizer] = resume(saved, self.track, recipe)
+                self.announce("resuming", 0.8)
+            else:
+                fresh.append(recipe)
+        for first in range(0, len(fresh), _GROUP):
+            self._tune_group(fresh[first : first + _GROUP])
+        for name in baselines:
+            self.announce(name, 0.8)
+            self._finals[name] = baseline(name, self.track, self.deadline)
+        self._time()
+
+    def _tune_group(self, recipes: Sequence[Recipe]) -> None:
+        """Compile and tune on all cores. What is reported as an optimizer's time runs alone."""
+        by_name: dict[str, Any] = {recipe.method.name: recipe for recipe in recipes}
+        watches = {name: Stopwatch() for name in by_name}
+
+        def compile_sweep(sweep: Sweep) -> Sweep:
+            self.announce(f"compiling {sweep.recipe.method.name}", 0.2)
+            sweep.prepare()
+            sweep.prepare(sweep.widest)
+            return sweep
+
+        def search(sweep: Sweep) -> Tuned:
+            self.announce(f"tuning {sweep.recipe.method.name}", 0.3)
+            with watches[sweep.recipe.method.name]:
+                return tune(sweep, self.case.trials, self.deadline)
+
+        def settle(tuned: Tuned) -> None:
+            name = tuned.ledger.sweep.recipe.method.name
+            self.announce(f"checking {name}", 0.3)
+            final = confirm(
+                tuned, seeds=self.case.seeds, survey=self.survey, deadline=self.deadline
+            )
+            # The searches overlapped, so each gets its share of the time that all of them took.
+            share = watches[name].seconds / sum(watch.seconds for watch in watches.values())
+            result = replace(final.result, tuning_seconds=share * tuning.seconds)
+            self._keep(Final(result, final.job, final.warm_up_seconds))
+
+        # Programs that span devices must be started in the same order on all of them.
+        alone = self.track.mesh.size > 1 or not on_cpu(self.track.mesh)
+        sweeps = self._each(lambda recipe: Sweep(self.track, recipe), by_name, threads=1)
+        sweeps = self._each(compile_sweep, sweeps, threads=count_cores())
+        alone = alone or any(sweep.course.mesh.size > 1 for sweep in sweeps.values())
+        with Stopwatch() as tuning:
+            searches = self._each(search, sweeps, threads=1 if alone else count_cores())
+        self._each(settle, searches, threads=1)
+
+    def _each(
+        self, work: Callable[[Any], Any], items: dict[str, Any], threads: int
+    ) -> dict[str, Any]:
+        """Apply `work` to each optimizer's item. One that raises is an error row, and drops out."""
+
+        def attempt(item: Any) -> Any:
+            self.deadline.check()
+            try:
+                return work(item)
+            except (DeviceError, MemoryError, ResultsError):
+                raise
+            except (Exception, SystemExit) as error:
+                return error
+
+        if threads == 1 or len(items) == 1:
+            outputs = [attempt(item) for item in items.values()]
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                outputs = list(pool.map(attempt, items.values()))
+        passed = {}
+        for name, output in zip(items, outputs, strict=True):
+            if isinstance(output, BaseException):
+                self._keep(Final(error_record(name, output)))
+            else:
+                passed[name] = output
+        return passed
+
+    def _keep(self, final: Final) -> None:
+        self._finals[final.result.optimizer] = final
+        if final.job:
+            self.save(final.result, False)
+
+    def _time(self) -> None:
+        self.announce("timing", 0)
+        finals = self._finals
+        jobs = {name: final.job for name, final in finals.items() if final.job}
+        warm_ups = {n: f.warm_up_seconds for n, f in finals.items() if f.warm_up_seconds}
+        samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline)
+        for name, final in finals.items():
+            self.save(
+                final.timed(samples[name], self.case.steps) if final.job else final.result, True
+            )
+            self.announce("timing", 0.2)

@@ -1,0 +1,184 @@
+"""Run cases one after another, reusing whatever a results folder already holds."""
+
+import hashlib
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from jaxreg.engine import describe, find_devices, fingerprint, inspect_method
+from jaxreg.engine.programs import source_digest
+from jaxreg.errors import DataError
+from jaxreg.optimizers import Method, Recipe, recipe_for
+from jaxreg.results import Comparison, Environment, Piece, Result, Store
+from jaxreg.study.baselines import baseline_names
+from jaxreg.study.contest import Contest
+from jaxreg.study.subject import Subject
+from jaxreg.timing import RUNNER_THREAD, Deadline, Stopped
+
+# The packages whose code decides a result.
+_DECISIVE_SOURCE = ("engine", "linalg", "optimizers", "problems", "study", "tuning")
+
+
+class Observer:
+    """Hears how a run is going. This one ignores it."""
+
+    def note(self, text: str) -> None:
+        """Take a remark for the user."""
+
+    def advance(self, doing: str, share: float) -> None:
+        """Take the news that a further `share` of the whole run is done."""
+
+
+@dataclass(eq=False)
+class Fixture:
+    """A case and the optimizers that meet on it."""
+
+    subject: Subject
+    methods: Sequence[Method]
+    keys: dict[str, str] = field(default_factory=dict)
+    digest: str = ""
+
+    @cached_property
+    def environment(self) -> Environment:
+        options = self.subject.options
+        mesh = find_devices(options.device, shard=options.shard)
+        return describe(mesh, self.subject.arithmetic, options.seed)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        subject, options = self.subject, self.subject.options
+        return [
+            recipe_for(
+                inspect_method(method, subject.shape, subject.arithmetic),
+                schedule=options.schedule,
+                steps=options.steps,
+                noisy=bool(options.batch_size),
+                shape=subject.shape,
+            )
+            for method in self.methods
+        ]
+
+    @cached_property
+    def baselines(self) -> list[str]:
+        subject = self.subject
+        return baseline_names(
+            quadratic=subject.options.loss == "squared", streamed=subject.streamed
+        )
+
+    def identify(self) -> None:
+        """Give each result a key that changes with anything that could change the result."""
+        subject = self.subject
+        self.digest = subject.digest()
+        shared = (
+            self.environment,
+            subject.name or subject.source.name,
+            subject.options,
+            self.digest,
+        )
+        own = {name: name for name in self.baselines} | {
+            recipe.method.name: fingerprint(recipe, subject.shape, subject.arithmetic)
+            for recipe in self.recipes
+        }
+        for name, text in own.items():
+            facts = repr((shared, source_digest(_DECISIVE_SOURCE), text))
+            self.keys[name] = hashlib.sha256(facts.encode()).hexdigest()[:32]
+
+
+@dataclass(eq=False)
+class Runner:
+    """One run of a study or a comparison."""
+
+    name: str
+    fixtures: Sequence[Fixture]
+    store: Store | None
+    observer: Observer
+    deadline: Deadline
+    planned: bool = False
+    _saving: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self) -> list[Comparison] | None:
+        """Return every case's comparison, or None if time ran out first.
+
+        The work is done on another thread, since a compiled loop cannot be interrupted: at the
+        deadline or on Ctrl-C this one returns at once, and the other stops at its next check.
+        """
+        pool = ThreadPoolExecutor(1, RUNNER_THREAD)
+        work = pool.submit(self._run_all)
+        try:
+            return work.result(self.deadline.remaining)
+        except (TimeoutError, Stopped):
+            return None
+        finally:
+            with self._saving:
+                self.deadline.cancel()
+            pool.shutdown(wait=work.done())
+
+    def _run_all(self) -> list[Comparison]:
+        for fixture in self.fixtures:
+            _ = fixture.environment  # a missing device is reported before any data is read
+        if self.store:
+            for fixture in self.fixtures:
+                self.deadline.check()
+                fixture.identify()
+                if len(self.fixtures) > 1:
+                    fixture.subject.release()
+            keys = [key for fixture in self.fixtures for key in fixture.keys.values()]
+            with self._saving:
+                self.deadline.check()
+                for note in self.store.plan(self.name, keys):
+                    self.observer.note(note)
+                self.planned = True
+        return [self._run_case(fixture) for fixture in self.fixtures]
+
+    def _run_case(self, fixture: Fixture) -> Comparison:
+        subject, names = fixture.subject, [method.name for method in fixture.methods]
+        pieces = self._saved(fixture)
+        done = {name for name, piece in pieces.items() if piece.timed}
+        missing = [name for name in [*names, *fixture.baselines] if name not in done]
+        unit = 1 / len(self.fixtures) / (len(names) + len(fixture.baselines))
+        label = f"{subject.name}: " if len(self.fixtures) > 1 else ""
+        self.observer.advance(f"{label}solving", unit * len(done))
+        if missing:
+            if self.store and len(self.fixtures) > 1 and subject.digest() != fixture.digest:
+                raise DataError(f"The data of {subject.name} changed during the run. Run it again.")
+            track, case = subject.prepare()
+
+            def save(result: Result, timed: bool) -> None:
+                pieces[result.optimizer] = Piece(case, fixture.environment, result, timed)
+                self._put(fixture, pieces[result.optimizer])
+
+            def announce(doing: str, results: float) -> None:
+                self.observer.advance(label + doing, unit * results)
+
+            Contest(track, case, self.deadline, save, announce, survey=bool(self.store)).run(
+                [recipe for recipe in fixture.recipes if recipe.method.name in missing],
+                [name for name in fixture.baselines if name in missing],
+                {name: piece.result for name, piece in pieces.items() if not piece.timed},
+            )
+        subject.release()
+        results = [pieces[name].result for name in [*names, *fixture.baselines]]
+        tuning_seconds = sum(result.tuning_seconds for result in results)
+        return Comparison(pieces[names[0]].case, fixture.environment, results, tuning_seconds)
+
+    def _saved(self, fixture: Fixture) -> dict[str, Piece]:
+        pieces, subject = {}, fixture.subject
+        for name, key in fixture.keys.items():
+            piece = self.store.get(key) if self.store else None
+            # An error may have been the machine's, and is quick to meet again if it was not.
+            if piece is None or piece.result.status == "error":
+                continue
+            case = replace(piece.case, about=subject.about, family=subject.family)
+            pieces[name] = replace(piece, case=case)
+            if case != piece.case:
+                self._put(fixture, pieces[name])
+        return pieces
+
+    def _put(self, fixture: Fixture, piece: Piece) -> None:
+        with self._saving:
+            self.deadline.check()
+            if self.store:
+                self.store.put(fixture.keys[piece.result.optimizer], piece)

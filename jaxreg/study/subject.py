@@ -1,0 +1,186 @@
+"""One case as the user described it, and the track that it becomes."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxreg.data import DataOptions, Dataset, stream_dataset
+from jaxreg.engine import Arithmetic, Track, find_devices
+from jaxreg.errors import OptionError
+from jaxreg.linalg import reduce_rows
+from jaxreg.problems import (
+    Objective,
+    Problem,
+    Source,
+    choose_tolerance,
+    load_source,
+    pose,
+    pose_reduction,
+    should_stream,
+)
+from jaxreg.problems.powers import with_powers
+from jaxreg.results import Case
+from jaxreg.study.options import DEFAULT_SEEDS, Options
+
+
+@dataclass(eq=False)
+class Subject:
+    """Data with its options. Nothing is read until it is needed."""
+
+    data: Any
+    options: Options
+    data_options: DataOptions = field(default_factory=DataOptions)
+    y: Any = None
+    row_weights: Any = None
+    name: str = ""
+    about: str = ""
+    family: str = ""
+
+    @cached_property
+    def streamed(self) -> bool:
+        return should_stream(self.data, self.options.stream)
+
+    @cached_property
+    def source(self) -> Source:
+        """The data; of a streamed file, its first block."""
+        if self.streamed:
+            return Source(next(self._blocks()), Path(self.data).name)
+        source = load_source(self.data, self.y, self.data_options, self.row_weights)
+        return replace(source, dataset=with_powers(source.dataset, self.options.degree))
+
+    def release(self) -> None:
+        """Forget the rows, so that a study holds one dataset at a time."""
+        self.__dict__.pop("source", None)
+
+    @property
+    def arithmetic(self) -> Arithmetic:
+        return Arithmetic(self.options.dtype)
+
+    @property
+    def objective(self) -> Objective:
+        options, source = self.options, self.source
+        return Objective(
+            loss=options.loss,
+            ridge=options.ridge,
+            intercept=source.intercept if options.intercept is None else options.intercept,
+            scale=options.scale and not source.builtin,
+            huber_delta=options.huber_delta,
+            start=options.start,
+            seed=options.seed,
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of the weights."""
+        dataset = self.source.dataset
+        return (dataset.x.shape[1] + self.objective.intercept, *dataset.y.shape[1:])
+
+    def digest(self) -> str:
+        """Hash the numbers themselves, so that neither a name nor a date can hide a change."""
+        if self.streamed:
+            with Path(self.data).expanduser().open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() + repr(self.data_options)
+        dataset, digest = self.source.dataset, hashlib.sha256()
+        for array in (dataset.x, dataset.y, dataset.row_weights):
+            if array is not None:
+                digest.update(repr(array.shape).encode())
+                rows = max(1, (1 << 20) // max(array[0].size, 1))
+                for first in range(0, len(array), rows):
+                    digest.update(np.ascontiguousarray(array[first : first + rows]).data)
+        return digest.hexdigest() + repr(self.objective)
+
+    def prepare(self) -> tuple[Track, Case]:
+        """Solve the problem exactly, and settle the tolerance."""
+        options, mesh = self.options, find_devices(self.options.device, shard=self.options.shard)
+        problem, notes = self._pose()
+        if options.batch_size and options.batch_size > problem.n_rows:
+            raise OptionError(
+                f"A batch of {options.batch_size:,} is more than the {problem.n_rows:,} rows. "
+                "Use a smaller --batch-size, or leave it out for full batches."
+            )
+        tolerance, remarks = choose_tolerance(
+            problem,
+            asked=options.tol,
+            epsilon=self.arithmetic.epsilon,
+            steps=options.steps,
+            batch_size=options.batch_size,
+        )
+        track = Track(
+            problem,
+            self.arithmetic,
+            mesh,
+            options.steps,
+            tolerance,
+            options.batch_size,
+            options.seed,
+        )
+        if self.streamed and not track.reducible:
+            raise OptionError(
+                "Minibatches and dtypes below float32 need the rows in memory, and this file is "
+                "streamed. Leave those options out, or use fewer rows."
+            )
+        return track, self._describe(track, [*notes, *self._remarks(problem), *remarks])
+
+    def _blocks(self) -> Iterator[Dataset]:
+        for block in stream_dataset(Path(self.data).expanduser(), self.data_options):
+            yield with_powers(block, self.options.degree)
+
+    def _pose(self) -> tuple[Problem, tuple[str, ...]]:
+        if not self.streamed:
+            return pose(self.source.dataset, self.objective), self.source.dataset.notes
+        notes: list[str] = []
+
+        def arrays(block: Dataset) -> tuple:
+            notes[:] = block.notes
+            return block.x, block.y, block.row_weights
+
+        problem = pose_reduction(reduce_rows(map(arrays, self._blocks())), self.objective)
+        untimed = "Streamed the file: optimizers are tuned, but timing needs the rows in memory."
+        return problem, (*notes, untimed)
+
+    def _remarks(self, problem: Problem) -> Iterator[str]:
+        objective = self.objective
+        if objective.scale:
+            verb = "Standardised" if objective.intercept else "Rescaled"
+            what = "the features" if problem.loss.labels else "the features and the target"
+            yield f"{verb} {what}; the settings apply to that data. --no-scale leaves it as it is."
+        if objective.loss == "huber" and objective.huber_delta is None:
+            delta = problem.threshold * problem.scaling.y_unit
+            yield f"Chose {delta:.6g} for Huber's threshold. --huber-delta sets another."
+        if (self.options.seeds or 1) > 1 and not self.options.batch_size:
+            yield "Full batches draw nothing at random, so one seed stands for all."
+
+    def _describe(self, track: Track, notes: list[str]) -> Case:
+        problem, options, objective = track.problem, self.options, self.objective
+        unit = problem.scaling.y_unit
+        return Case(
+            name=self.name or self.source.name,
+            about=self.about,
+            family=self.family,
+            rows=problem.n_rows,
+            columns=len(problem.optimum),
+            targets=problem.optimum[0].size,
+            rank=problem.rank,
+            condition=problem.condition,
+            loss=options.loss,
+            ridge=options.ridge,
+            intercept=objective.intercept,
+            scaled=objective.scale,
+            start=options.start,
+            optimal_loss=problem.optimal_loss * unit * unit,
+            solver=problem.solver,
+            steps=options.steps,
+            tolerance=track.tolerance,
+            trials=options.trials,
+            schedule=options.schedule,
+            batch_size=options.batch_size,
+            seeds=(options.seeds or DEFAULT_SEEDS) if options.batch_size else 1,
+            search_form="reduced" if track.reducible else "rows",
+            layout="not in memory" if self.streamed else str(track.rows.layout),
+            notes=tuple(notes),
+        )

@@ -1,0 +1,120 @@
+"""Read a study from TOML, and expand its grids into cases."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jaxreg.errors import JaxregError, LimitError, OptionError
+from jaxreg.problems.builtin import BUILTINS, parse_builtin
+from jaxreg.study.options import KEYS, parse_options, reject_unknown
+from jaxreg.study.subject import Subject
+
+SUITES = Path(__file__).parent / "suites"
+MAX_CASES = 10_000
+_GENERATOR_KEYS = sorted({k for kind in BUILTINS.values() for k in kind.__struct_fields__} - {*KEYS})
+_PROBLEM_KEYS = ("name", "about", "data", "optimizers", *KEYS, *_GENERATOR_KEYS)
+_STUDY_KEYS = ("time_limit", "problem", *_PROBLEM_KEYS)
+# These take a list as one value; a list of lists is a grid over them.
+_LIST_KEYS = ("target", "drop", "keep", "categorical", "missing")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A study's cases, each with the optimizers it names, if any."""
+
+    name: str
+    folder: Path
+    cases: list[tuple[Subject, Any]]
+    time_limit: float | None
+
+
+def suite_names() -> list[str]:
+    return sorted(path.stem for path in SUITES.glob("*.toml"))
+
+
+def read_suite(study: str | Path, overrides: dict[str, Any]) -> Suite:
+    """Read a file or a built-in suite. `overrides` replace its options in every case."""
+    path = Path(study).expanduser()
+    if not path.is_file():
+        if str(study).lower() not in suite_names():
+            names = ", ".join(suite_names())
+            raise OptionError(f"No study {str(study)!r}. Give a TOML file, or one of: {names}.")
+        path = SUITES / f"{str(study).lower()}.toml"
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise OptionError(f"{path} is not TOML in UTF-8: {error}.") from None
+    reject_unknown(document, _STUDY_KEYS, f" in {path.name}")
+    name, time_limit = str(document.pop("name", path.stem)), document.pop("time_limit", None)
+    problems = document.pop("problem", None)
+    if not (problems and isinstance(problems, list) and all(isinstance(p, dict) for p in problems)):
+        raise OptionError(f"{path.name} has no problems. Start each with [[problem]].")
+    given = {key: value for key, value in overrides.items() if value is not None}
+    cases: dict[str, tuple[Subject, Any]] = {}
+    for number, problem in enumerate(problems, 1):
+        try:
+            for subject, optimizers in _expand(document | problem | given, path.parent, len(cases)):
+                if subject.name in cases:
+                    raise OptionError(f"Two cases are called {subject.name!r}. Give each a name.")
+                cases[subject.name] = subject, optimizers
+        except JaxregError as error:
+            raise type(error)(f"Problem {number} of {path.name}: {error}") from None
+    return Suite(name, path.parent, list(cases.values()), time_limit)
+
+
+def _expand(table: dict[str, Any], folder: Path, count: int) -> Iterator[tuple[Subject, Any]]:
+    reject_unknown(table, _PROBLEM_KEYS)
+    name, about = table.pop("name", None), str(table.pop("about", ""))
+    optimizers = table.pop("optimizers", None)
+    table.setdefault("data", "synthetic")
+    grid = {key: value for key, value in table.items() if _is_grid(key, value)}
+    for key in (key for key, values in grid.items() if not values):
+        raise OptionError(f"The list for {key!r} is empty. Give it a value, or leave it out.")
+    if count + math.prod(map(len, grid.values())) > MAX_CASES:
+        raise LimitError(f"Its grid takes the study past {MAX_CASES:,} cases. Split the study.")
+    for values in itertools.product(*grid.values()):
+        chosen = dict(zip(grid, values, strict=True))
+        # TOML has no null, so a grid writes a default as false: batch_size = [false, 32].
+        point = table | chosen
+        point |= {k: None for k in ("batch_size", "tol", "seeds") if point.get(k) is False}
+        generated = {key: point.pop(key) for key in _GENERATOR_KEYS if key in point}
+        text = str(point.pop("data"))
+        data = _locate(text, generated, folder)
+        base = str(name or (Path(text).name if isinstance(data, Path) else text))
+        varied = {k: v for k, v in chosen.items() if k != "data" or name}
+        options, data_options = parse_options(point)
+        others = {key: value for key, value in varied.items() if key != "condition"}
+        family = _label(base, others) if "condition" in varied else ""
+        label = _label(base, varied)
+        yield (
+            Subject(data, options, data_options, name=label, about=about, family=family),
+            optimizers,
+        )
+
+
+def _is_grid(key: str, value: Any) -> bool:
+    if not isinstance(value, list):
+        return False
+    return key not in _LIST_KEYS or any(isinstance(item, list) for item in value)
+
+
+def _label(base: str, varied: dict[str, Any]) -> str:
+    shown = (f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in varied.items())
+    return " ".join([base, *shown])
+
+
+def _locate(text: str, generated: dict[str, Any], folder: Path) -> str | Path:
+    """Return a file, relative to the study's own, or a built-in problem with its keys set."""
+    if parse_builtin(text) is None:
+        for key in generated:
+            raise OptionError(f"{key!r} shapes a built-in problem, but {text!r} is a file.")
+        return folder / Path(text).expanduser()
+    kind, _, own = text.partition(":")
+    pairs = [own] * bool(own) + [f"{key}={generated[key]}" for key in sorted(generated)]
+    full = f"{kind}:{','.join(pairs)}" if pairs else kind
+    parse_builtin(full)
+    return full

@@ -1,0 +1,137 @@
+"""Train with one given optimizer, and keep the weights of every step."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxreg.data import require_memory
+from jaxreg.engine import Solo, Track, find_devices, inspect_method
+from jaxreg.errors import OptionError
+from jaxreg.optimizers import recipe_for, select
+from jaxreg.problems import Problem, pose
+from jaxreg.study.api import make_subject
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    """One run, in the data's own units. Entry t of a history is the state after t steps."""
+
+    problem: Problem
+    path: np.ndarray  # the weights in the optimizer's coordinates
+    feature_names: tuple[str, ...]
+
+    def _original(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        one_target = self.problem.optimum.ndim == 1
+        with np.errstate(all="ignore"):
+            slopes, level = self.problem.scaling.original_weights(
+                weights[..., None] if one_target else weights
+            )
+        return (slopes[..., 0], level[..., 0][()]) if one_target else (slopes, level)
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._original(self.path[-1])[0]
+
+    @property
+    def intercept(self) -> np.ndarray:
+        return self._original(self.path[-1])[1]
+
+    @property
+    def weight_history(self) -> np.ndarray:
+        return self._original(self.path)[0]
+
+    @property
+    def intercept_history(self) -> np.ndarray:
+        return self._original(self.path)[1]
+
+    @cached_property
+    def gap_history(self) -> np.ndarray:
+        return self.problem.gaps(self.path)
+
+    @property
+    def loss_history(self) -> np.ndarray:
+        unit = self.problem.gap_unit * self.problem.scaling.y_unit**2
+        return self.exact_loss + self.gap_history * unit
+
+    @property
+    def exact_weights(self) -> np.ndarray:
+        return self._original(self.problem.optimum)[0]
+
+    @property
+    def exact_intercept(self) -> np.ndarray:
+        return self._original(self.problem.optimum)[1]
+
+    @property
+    def exact_loss(self) -> float:
+        return self.problem.optimal_loss * self.problem.scaling.y_unit**2
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return one row a step: loss, gap, intercept and weights, for each target in turn."""
+        import pandas as pd
+
+        table = np.concatenate([self.intercept_history[:, None], self.weight_history], axis=1)
+        names = ["intercept", *self.feature_names]
+        if table.ndim == 3:
+            names = [f"{name}[{k}]" for name in names for k in range(table.shape[2])]
+        columns = np.column_stack(
+            [self.loss_history, self.gap_history, table.reshape(len(table), -1)]
+        )
+        return pd.DataFrame(columns, columns=["loss", "gap", *names]).rename_axis("step")
+
+    def __repr__(self) -> str:
+        return (
+            f"Training: loss {self.loss_history[-1]:.12g} after {len(self.path) - 1:,} steps; "
+            f"the exact optimum is {self.exact_loss:.12g} (gap {self.gap_history[-1]:.2g})"
+        )
+
+
+def train(
+    data: Any,
+    y: Any = None,
+    *,
+    optimizer: Any = "sgd",
+    learning_rate: float | None = None,
+    **options: Any,
+) -> Training:
+    """Take `steps` steps of one optimizer, with no tuning.
+
+    Args:
+        data: As for `compare`.
+        y: The target, unless it is a column of `data`.
+        optimizer: A name such as "adam(b1=0.8)", an Optax transformation, or a function of
+            `learning_rate`. Settings that are not given keep their defaults.
+        learning_rate: Needed unless the optimizer has its rate already.
+        **options: Those of `compare`, except that `scale` is off unless you turn it on.
+    """
+    for key in options.keys() & {"trials", "tol", "seeds", "stream"}:
+        raise OptionError(f"train makes one run over rows in memory, so it has no {key!r}.")
+    subject = make_subject(data, y, {"scale": False, "schedule": "constant"} | options)
+    chosen, (method, *others) = subject.options, select(optimizer)
+    if others:
+        raise OptionError("train takes one optimizer. Use compare for several.")
+    if learning_rate is not None and method.rate is None:
+        raise OptionError("This optimizer has its rate already. Leave out learning_rate.")
+    if learning_rate is not None:
+        method = replace(method, fixed={**method.fixed, str(method.rate): float(learning_rate)})
+    mesh = find_devices(chosen.device, shard=chosen.shard)
+    problem = pose(subject.source.dataset, subject.objective)
+    require_memory(24 * chosen.steps * problem.start.size, "The history of the weights")
+    track = Track(
+        problem, subject.arithmetic, mesh, chosen.steps, 0.0, chosen.batch_size, chosen.seed
+    )
+    recipe = recipe_for(
+        inspect_method(method, subject.shape, subject.arithmetic),
+        schedule=chosen.schedule,
+        steps=chosen.steps,
+        noisy=False,
+        shape=subject.shape,
+    )
+    if method.rate in recipe.axes and recipe.needs_rate:
+        raise OptionError(f"{method.name} has no default rate. Give learning_rate.")
+    path = Solo(track, recipe, recipe.defaults() | recipe.pinned).history()
+    return Training(problem, path, subject.source.dataset.feature_names)

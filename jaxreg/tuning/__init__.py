@@ -1,0 +1,8 @@
+"""Find each optimizer's best settings, with the same effort for all."""
+
+from jaxreg.tuning.ledger import Entry
+from jaxreg.tuning.outcome import Outcome, judge
+from jaxreg.tuning.search import Tuned, tune
+from jaxreg.tuning.survey import progress, sensitivity
+
+__all__ = ["Entry", "Outcome", "Tuned", "judge", "progress", "sensitivity", "tune"]

@@ -1,0 +1,142 @@
+"""Keep every trial, and run each only as far as finding the winner requires.
+
+A trial first runs until it has settled within the tolerance, or can no longer match the best so
+far. Having settled, it claims a cost. Claims are tested lazily, best first, by running the trial
+to the end of the budget beside copies with other rounding errors. At the end, every trial that
+was cut short is known to cost at least as much as the winner.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from jaxreg.engine import Lane, Sweep, Traces
+from jaxreg.optimizers import Values
+from jaxreg.timing import Deadline
+from jaxreg.tuning.outcome import Outcome, judge
+
+_RUNNER_UP = (
+    1.15  # trials this near the best run until they settle, for the search learns most there
+)
+_SCREENING_COPIES = 2
+
+
+@dataclass(eq=False)
+class Entry:
+    """One trial.
+
+    Attributes:
+        agreed: How many of its copies, itself included, converged in the same number of steps.
+        doubted: It left the tolerance after claiming a cost, so only a whole run counts.
+        chaotic: A copy took another number of steps.
+    """
+
+    values: Values
+    position: np.ndarray
+    outcome: Outcome
+    agreed: int = 0
+    doubted: bool = False
+    chaotic: bool = False
+
+    @property
+    def claims(self) -> bool:
+        outcome = self.outcome
+        return outcome.holding and not self.chaotic and (outcome.complete or not self.doubted)
+
+    @property
+    def score(self) -> float:
+        """What the search steers by. A chaotic trial cannot win while another converges."""
+        return self.outcome.score * (2 if self.chaotic else 1)
+
+
+@dataclass(eq=False)
+class Ledger:
+    """The trials of one optimizer."""
+
+    sweep: Sweep
+    deadline: Deadline
+    entries: list[Entry] = field(default_factory=list)
+    _traced: dict[Entry, Traces] = field(default_factory=dict)
+
+    def explore(self, trials: Sequence[tuple[Values, np.ndarray]]) -> None:
+        """Add trials, and run them until one settles or none can match the best claim."""
+        best = min((e.outcome.cost for e in self.entries if e.claims), default=math.inf)
+        lanes = [Lane(values, horizon=_RUNNER_UP * best) for values, _ in trials]
+        for (values, position), traces in zip(trials, self.run(lanes, eager=True), strict=True):
+            entry = Entry(values, position, judge(traces, self.sweep.track))
+            self.entries.append(entry)
+            self._note(entry, traces)
+
+    def leader(self, copies: int) -> Entry | None:
+        """Return the cheapest trial that `copies` runs agree on."""
+        sure = [e for e in self.entries if e.agreed >= copies and not e.chaotic]
+        return min(sure, key=lambda entry: entry.outcome.score, default=None)
+
+    def test_claims(self, copies: int, width: int, most_runs: float = math.inf) -> None:
+        """Test the claims that would beat the leader, best first."""
+        while most_runs > 0 and (claims := [e for e in self._rivals(copies) if e.claims]):
+            most_runs -= 1
+            # Where claims have failed, a few copies of several trials find a sound one sooner.
+            wary = any(e.doubted or e.chaotic for e in self.entries)
+            jobs: list[tuple[Entry, int]] = []
+            for entry in claims[:width]:
+                screening = wary and entry.agreed < _SCREENING_COPIES
+                end = min(copies, _SCREENING_COPIES) if screening else copies
+                jobs += [(entry, copy) for copy in range(entry.agreed, end)]
+            self._test(jobs[:width])
+
+    def settle(self, copies: int, width: int) -> None:
+        """Run whatever could still beat the leader, until nothing can."""
+        while True:
+            self.test_claims(copies, width)
+            leader = self.leader(copies)
+            unfinished = [e for e in self._rivals(copies) if not e.outcome.complete][:width]
+            if not unfinished:
+                return
+            horizon = leader.outcome.cost - 1 if leader else math.inf
+            lanes = [Lane(entry.values, horizon=horizon) for entry in unfinished]
+            for entry, traces in zip(unfinished, self.run(lanes), strict=True):
+                self._update(entry, traces)
+
+    def traces(self, entry: Entry) -> Traces:
+        """Return the whole run of a trial."""
+        return self._traced.get(entry) or self.run([Lane(entry.values)])[0]
+
+    def run(self, lanes: Sequence[Lane], *, eager: bool = False, seed: int = 0) -> list[Traces]:
+        self.deadline.check()
+        return self.sweep.run(lanes, eager=eager, seed=seed)
+
+    def _rivals(self, copies: int) -> list[Entry]:
+        leader = self.leader(copies)
+        best = leader.outcome.cost if leader else math.inf
+        rivals = [e for e in self.entries if e.outcome.cost < best]
+        return sorted(rivals, key=lambda entry: entry.outcome.score)
+
+    def _test(self, jobs: Sequence[tuple[Entry, int]]) -> None:
+        lanes = [Lane(entry.values, copy, entry.outcome.cost) for entry, copy in jobs]
+        for (entry, copy), traces in zip(jobs, self.run(lanes), strict=True):
+            if copy == 0:
+                claimed = entry.outcome.cost
+                self._update(entry, traces)
+                entry.doubted |= entry.outcome.cost > claimed
+            elif entry.outcome.converged:
+                other = judge(traces, self.sweep.track)
+                same = other.converged and other.steps == entry.outcome.steps
+                entry.agreed += same
+                entry.chaotic |= not same
+
+    def _update(self, entry: Entry, traces: Traces) -> None:
+        outcome = judge(traces, self.sweep.track)
+        if outcome.complete or outcome.steps_run >= entry.outcome.steps_run:
+            entry.outcome = outcome
+            self._note(entry, traces)
+
+    def _note(self, entry: Entry, traces: Traces) -> None:
+        if entry.outcome.complete:
+            entry.agreed = int(entry.outcome.converged)
+            # Only the likeliest winners' runs are kept, so memory does not grow with the trials.
+            self._traced[entry] = traces
+            if len(self._traced) > 8:
+                del self._traced[max(self._traced, key=lambda e: (e.chaotic, e.outcome.rank))]

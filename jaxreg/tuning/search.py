@@ -1,0 +1,112 @@
+"""Tune one optimizer: a fixed number of trials in rounds, then the winner that holds up."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxreg.engine import Lane, Sweep
+from jaxreg.engine.sweep import NARROW, ROUNDING_SIZES
+from jaxreg.optimizers import Units, Values
+from jaxreg.timing import Deadline
+from jaxreg.tuning.ledger import Entry, Ledger
+from jaxreg.tuning.outcome import judge
+from jaxreg.tuning.proposals import Proposer
+
+ROUND = NARROW  # on every device, so that all of them try the same trials
+_WIDENINGS = 4
+_REVIEW_AT = (0.4, 0.7)  # shares of the budget after which the best claims are tested
+_TUNING_SEEDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Tuned:
+    """A finished search. `finalists` are its complete trials, the winner first."""
+
+    ledger: Ledger
+    proposer: Proposer
+    finalists: list[Entry]
+
+
+def copies_needed(sweep: Sweep) -> int:
+    """With minibatches, other seeds test a trial; rounding errors are nothing beside them."""
+    return 1 if sweep.track.batch_size else len(ROUNDING_SIZES)
+
+
+def tune(sweep: Sweep, trials: int, deadline: Deadline) -> Tuned:
+    """Search for the settings that reach the tolerance in the fewest gradient evaluations."""
+    track, recipe = sweep.track, sweep.recipe
+    units = Units(1 / (track.problem.spectrum.largest or 1.0), track.problem.weight_size)
+    axes = {name: axis.scaled(units) for name, axis in recipe.axes.items()}
+    proposer = Proposer(axes, recipe.defaults(), track.seed)
+    ledger = Ledger(sweep, deadline)
+    _search(ledger, proposer, trials if axes else 1)
+    copies = copies_needed(sweep)
+    ledger.settle(copies, max(sweep.widest, ROUND))
+    complete = [entry for entry in ledger.entries if entry.outcome.complete]
+    leader = ledger.leader(copies)
+    finalists = sorted(
+        complete, key=lambda e: (e is not leader, e.chaotic and bool(leader), e.outcome.rank)
+    )
+    if track.batch_size and len(ledger.entries) > 1:
+        finalists = _best_over_seeds(ledger)
+    return Tuned(ledger, proposer, finalists)
+
+
+def _search(ledger: Ledger, proposer: Proposer, trials: int) -> None:
+    recipe, entries = ledger.sweep.recipe, ledger.entries
+    seen: set[tuple] = set()
+
+    def trial(position: np.ndarray) -> tuple[Values, np.ndarray]:
+        values, nudge = proposer.values(position), 0.003
+        # A repeat would waste a trial; this happens at a limit, or once a bracket has closed.
+        while tuple(values.values()) in seen and nudge < 1:
+            position, nudge = proposer.nudged(position, nudge), 2 * nudge
+            values = proposer.values(position)
+        seen.add(tuple(values.values()))
+        return values | recipe.pinned, position
+
+    defaults = proposer.values(proposer.default) | recipe.defaults()
+    seen.add(tuple(defaults.values()))
+    first = [(defaults | recipe.pinned, proposer.default)]
+    if trials > 1:
+        first += map(trial, proposer.scan(min(ROUND, trials) - 1))
+    ledger.explore(first)
+
+    reviews = [share * trials for share in _REVIEW_AT if trials >= 8 * ROUND]
+    spreading, polishing = max(1, round(trials / ROUND / 5)), trials // (8 * ROUND) * ROUND
+    widenings = _WIDENINGS
+    while left := trials - len(entries):
+        if reviews and len(entries) >= reviews[0]:
+            del reviews[0]
+            ledger.test_claims(min(2, copies_needed(ledger.sweep)), ROUND, most_runs=2)
+        ranked, count = sorted(entries, key=lambda entry: entry.score), min(ROUND, left)
+        if widenings and proposer.names[0] in proposer.at_edge(ranked[0], entries):
+            widenings -= 1
+            positions = proposer.along_rate(ranked, count)
+        elif len(proposer.names) == 1 or left <= polishing:
+            positions = proposer.along_rate(ranked, count)
+        elif spreading:
+            spreading -= 1
+            positions = proposer.spread(ranked, count)
+        else:
+            positions = proposer.close_in(ranked, count, progress=len(entries) / trials)
+        ledger.explore([trial(position) for position in positions])
+
+
+def _best_over_seeds(ledger: Ledger) -> list[Entry]:
+    """Rank the leading trials by their second-worst run: the best on one seed was lucky on it."""
+    by_score = sorted(ledger.entries, key=lambda entry: entry.score)
+    # Late trials crowd around one setting, so the list reaches down to more cautious ones.
+    places = sorted(
+        {min(2**i - 1, len(by_score) - 1) for i in range(ROUND - 1)} | {min(2, len(by_score) - 1)}
+    )
+    leading = [by_score[place] for place in places]
+    lanes = [Lane(entry.values) for entry in leading]
+    ranks = [
+        [judge(traces, ledger.sweep.track).rank for traces in ledger.run(lanes, seed=seed)]
+        for seed in range(1, _TUNING_SEEDS)
+    ]
+    typical = {
+        entry: sorted(own)[-2] for entry, own in zip(leading, zip(*ranks, strict=True), strict=True)
+    }
+    return sorted(leading, key=typical.__getitem__)
