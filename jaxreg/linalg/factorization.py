@@ -86,11 +86,16 @@ def factorize(design: Design) -> Factorization:
         )
     # Both routes test their results for overflow.
     with np.errstate(all="ignore"), blas_threads_for(design.n_columns):
-        quick = _by_cholesky(design.centred()) if square and design.constant is None else None
-        return quick or _by_qr(design.rescaled())
+        centred = design.centred()
+        products = _products(centred) if square and design.constant is None else None
+        if products is None:
+            return _by_qr(design.rescaled())
+        return _by_cholesky(centred, *products) or _by_qr(centred)
 
 
-def _by_cholesky(design: Design) -> Factorization | None:
+def _products(design: Design) -> tuple[Array, Array, Array] | None:
+    """Return A'A, A' times the targets and their norms, or None if the data needs rescaling."""
+
     def products(rows: slice) -> tuple[Array, ...]:
         features = design.weigh(design.features(rows), rows, root=True)
         others = design.targets(rows)
@@ -101,7 +106,7 @@ def _by_cholesky(design: Design) -> Factorization | None:
             features.T.dot(features),
             others.T.dot(features),
             others.T @ others[:, n_targets:],
-            (np.einsum("ij,ij->j", others, others)),
+            np.einsum("ij,ij->j", others, others),
         )
 
     n_targets = design.y.shape[1]
@@ -114,15 +119,18 @@ def _by_cholesky(design: Design) -> Factorization | None:
         moment = np.concatenate([sums[:-1].T, moment])
     gram.flat[:: len(gram) + 1] += design.penalty_root**2
     sizes = np.concatenate([gram.diagonal(), squares])
-    if not (sizes.min() > SAFE_SQUARES[0] and sizes.max() < SAFE_SQUARES[1] and len(gram)):
+    if not (sizes.min() > SAFE_SQUARES[0] and sizes.max() < SAFE_SQUARES[1]):
         return None
+    return gram, moment, np.sqrt(squares)
+
+
+def _by_cholesky(design: Design, gram: Array, moment: Array, norms: Array) -> Factorization | None:
     root, failed = lapack.dpotrf(gram.T, overwrite_a=True)
     if failed:
         return None
     identified = np.ones(len(root), dtype=bool)
-    found = Factorization(
-        design, "Cholesky", root, invert(root), moment, np.sqrt(squares), identified
-    )
+    found = Factorization(design, "Cholesky", root, invert(root), moment, norms, identified)
+    # Centring can magnify the rounding of a column far from zero into what looks like data.
     offsets = design.with_first(0.0, np.abs(design.shift)) * design.n_rows**0.5
     above_rounding = np.linalg.norm(offsets * found.sensitivity) * RANK_TOLERANCE < 0.5
     return found if found.condition <= CHOLESKY_CONDITION and above_rounding else None
