@@ -1,12 +1,21 @@
 """Time jaxreg beside its peers in one run, and print one table of ratios at the end."""
 
 import statistics
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
+# For `from benchmarks import peers`. Last, so that an installed jaxreg is the one measured.
+sys.path.append(str(Path(__file__).parent.parent))
+
 ROWS = []
 PEER_SECONDS = 4.0  # a slow peer is repeated only until it has taken this long
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes over 30 s; -m 'not slow' leaves these out")
 
 
 def _timed(function):
@@ -23,7 +32,9 @@ def _verdict(met):
 def race(benchmark):
     """Time `ours` and each peer in turn, check their answers, and record the worst ratio.
 
-    With `seconds`, our time is read from our result instead of from the clock.
+    With `seconds`, our time is read from our result instead of from the clock. `check` takes
+    our answer and a peer's, and either asserts or returns whether they agree. A slow peer is run
+    only once, so it must arrive compiled.
     """
 
     def run(name, *, ours, peers, check, target=None, rounds=5, warm_up=True, seconds=None):
@@ -48,8 +59,9 @@ def race(benchmark):
                 if times[0] < PEER_SECONDS:
                     times.clear()
         answer = benchmark.pedantic(run_ours, setup=run_peers, rounds=rounds)
-        for peer_answer in answers.values():
-            assert check(answer, peer_answer) is not False
+        for label, peer_answer in answers.items():
+            agreed = check(answer, peer_answer)
+            assert agreed is None or agreed, f"{label} gives another answer"
         mine = statistics.median(own)
         theirs, fastest = min((statistics.median(times), label) for label, times in samples.items())
         ratio = theirs / mine
