@@ -99,7 +99,7 @@ def log_axis(
     """Label an axis that holds logarithms. `failed_at` adds a mark beyond it for failures."""
     low, high = limits
     if high - low > 2.2:
-        stride = math.ceil((high - low) / 6)
+        stride = math.ceil((high - low) / 5.5)
         ticks: list[float] = [
             *range(math.ceil(low / stride) * stride, math.floor(high) + 1, stride)
         ]

@@ -88,6 +88,8 @@ def _parts(run: Run, comparison: Comparison) -> Iterator[Section]:
         )
         if case.seeds > 1:
             caption += " Lines are medians, and bands span the seeds."
+        if case.batch_size and comparison.conjugate_gradient:
+            caption += " Conjugate gradient takes every row at each step, so compare it by time."
         draw = partial(draw_convergence, comparison, run.everyone)
         picture = Picture(name("convergence"), draw, caption, preview=True)
         yield Section(name("convergence"), "Convergence", [picture])
@@ -100,6 +102,8 @@ def _parts(run: Run, comparison: Comparison) -> Iterator[Section]:
             f"after each number of trials. Tuning took {duration(comparison.tuning_seconds)} in "
             "all, which is in no optimizer's time."
         )
+        if case.batch_size:
+            caption += " These runs use the tuning seeds, so they can differ from the ranking."
         blocks.append(
             Picture(name("tuning"), partial(draw_tuning, comparison, run.everyone), caption)
         )

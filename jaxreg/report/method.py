@@ -18,8 +18,9 @@ _TERMS = {
     "count. Compilation and tuning are apart. A failure has no time. Curves against seconds "
     "spread the measured time evenly over the gradient evaluations.",
     "Spread": "± is half the width of a 95% interval for the median time (the whole range, with "
-    "fewer than six repeats), widened when there are few repeats. Two times tie if their "
-    "intervals overlap.",
+    "fewer than six repeats), widened when there are few repeats. Two times tie unless a "
+    "Mann-Whitney test at 99% separates their samples and they differ by a margin of 5% to 69%, "
+    "the more the fewer the repeats.",
     "Seeds": "All optimizers see the same batches, and are scored on seeds that tuning never saw. "
     "Steps are medians, with failures counted as worst. One optimizer beats another only if it "
     "does so seed by seed, by a sign test or a paired t test.",

@@ -1,14 +1,15 @@
 """Find what got worse between two runs of a study, and stay quiet about noise."""
 
+import statistics
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from jaxreg.errors import OptionError, ResultsError
 from jaxreg.results.comparison import Comparison
 from jaxreg.results.model import SEVERITY, Result
-from jaxreg.results.noise import beats, time_bounds
+from jaxreg.results.noise import beats, least_ratio, time_margin
 from jaxreg.results.records import plain
 from jaxreg.results.study import Study
 from jaxreg.results.wording import counted, duration, gap_text, listed, one_line, times, whole
@@ -22,6 +23,13 @@ _WORSE_GAP = 10.0
 _LEAST_SECONDS = 1e-4
 
 Finding = tuple[str, str]  # the measure, and how it changed
+
+
+class _Drift(NamedTuple):
+    """The most by which the machine alone may have changed a time, each way."""
+
+    slower: float
+    faster: float
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -78,6 +86,8 @@ def diff(old: Study, new: Study, *, slowdown: float = SLOWDOWN) -> Diff:
     notes: list[str] = []
     compared = timed = 0
     for before, after in _pairs(old, new, notes):
+        if len({c.environment.versions.get("jaxreg") for c in (before, after)}) > 1:
+            notes.append("The runs used different versions of jaxreg, whose tuning may differ.")
         drift = _drift(before, after, notes)
         for was in before.ranking:
             if was.optimizer not in after:
@@ -88,8 +98,8 @@ def diff(old: Study, new: Study, *, slowdown: float = SLOWDOWN) -> Diff:
             compared, timed = compared + 1, timed + clocked
             findings = [_convergence(was, now, after), _convergence(now, was, after, back=True)]
             if clocked and drift:
-                findings[0] = findings[0] or _slower(was, now, slowdown * max(drift), max(drift))
-                findings[1] = findings[1] or _faster(was, now, slowdown / min(drift))
+                findings[0] = findings[0] or _slower(was, now, slowdown, drift.slower)
+                findings[1] = findings[1] or _faster(was, now, slowdown * drift.faster)
             if change := _change(after.case.name, was, now, *findings):
                 changes.append(change)
     if not compared:
@@ -115,8 +125,8 @@ def _pairs(old: Study, new: Study, notes: list[str]) -> Iterator[tuple[Compariso
             yield before, after
 
 
-def _drift(before: Comparison, after: Comparison, notes: list[str]) -> list[float] | None:
-    """Return factors by which the machine itself may have slowed; None if it is another one."""
+def _drift(before: Comparison, after: Comparison, notes: list[str]) -> _Drift | None:
+    """Return how the machine itself changed between the runs; None if it is another one."""
     if before.environment.hardware != after.environment.hardware:
         notes.append(
             f"Times are not compared: the old run was on {before.environment.hardware} "
@@ -124,8 +134,32 @@ def _drift(before: Comparison, after: Comparison, notes: list[str]) -> list[floa
         )
         return None
     # The baselines hold none of the optimizers' code, and were timed in turn with them.
-    pairs = (before.direct, after.direct), (before.conjugate_gradient, after.conjugate_gradient)
-    return [1.0, *(b.seconds / a.seconds for a, b in pairs if a and b and a.seconds and b.seconds)]
+    # Conjugate gradient is the better gauge, because it takes the same gradients as they do.
+    pairs = (before.conjugate_gradient, after.conjugate_gradient), (before.direct, after.direct)
+    for a, b in pairs:
+        if a and b and a.seconds and b.seconds:
+            drift = _Drift(
+                max(1, _disturbed(b) / _quickest(a)), max(1, _disturbed(a) / _quickest(b))
+            )
+            if drift.slower > SLOWDOWN:
+                notes.append(
+                    f"The machine was up to {times(drift.slower)} slower on {after.case.name}, "
+                    "which can hide a slow-down of that size."
+                )
+            return drift
+    return _Drift(1, 1)
+
+
+def _quickest(result: Result) -> float:
+    """Return the best sample: other work on the machine can only have added to the rest."""
+    return min(result.samples or [result.seconds or 0])
+
+
+def _disturbed(result: Result) -> float:
+    """Return the upper quartile of the samples, which shows how busy the machine was."""
+    if len(result.samples) < 2:
+        return _quickest(result)
+    return statistics.quantiles(result.samples, method="inclusive")[-1]
 
 
 def _change(
@@ -165,15 +199,18 @@ def _seconds(result: Result) -> float | None:
 
 def _exceeds(a: Result, b: Result, factor: float) -> bool:
     """Say whether `b` surely takes longer than `factor` times `a`."""
-    return time_bounds(b)[0] > factor * time_bounds(a)[1] + _LEAST_SECONDS
+    # A long run on a busy machine has no undisturbed sample; its scatter gives that away.
+    scatter = _disturbed(b) / (_quickest(b) or 1)
+    allowed = factor * scatter * time_margin(a) * time_margin(b) * _quickest(a)
+    return _quickest(b) > allowed + _LEAST_SECONDS and least_ratio(a, b) > 1
 
 
 def _slower(was: Result, now: Result, factor: float, drift: float) -> Finding | None:
     if was.chaotic:  # its step count may change by chance, but the price of a step may not
         factor *= max(1, (now.evaluations or 1) / (was.evaluations or 1))
-    if not _exceeds(was, now, factor):
+    if not _exceeds(was, now, factor * drift):
         return None
-    return "seconds", f"{_times(was, now)}, while the baselines moved by at most {times(drift)}"
+    return "seconds", f"{_times(was, now)}, of which the machine explains at most {times(drift)}"
 
 
 def _faster(was: Result, now: Result, factor: float) -> Finding | None:

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from jaxreg.results.model import Case, Result
@@ -12,6 +13,9 @@ CONFIDENCE = 0.95
 # would. A time is never trusted beyond this factor, nor one sample beyond the second.
 _LEAST_NOISE = 0.025
 _ONE_SAMPLE_NOISE = 0.3
+# Times differ at 99%, not 95%, since the pair is picked from many for lying far apart.
+_DEVIATIONS = 2.576
+_TICK = 1e-9  # seconds; no clock resolves less
 # In a paired comparison, a seed that fails costs this many whole budgets.
 _FAILURE_BUDGETS = 2
 # Chance wins five seeds of five once in 32 tries; with fewer, a clean sweep says too little.
@@ -46,8 +50,27 @@ def time_bounds(result: Result) -> tuple[float, float]:
     assert result.seconds is not None
     samples = result.samples or [result.seconds]
     low, high, _ = median_interval(samples)
-    margin = 1 + max(_LEAST_NOISE, _ONE_SAMPLE_NOISE / len(samples))
+    margin = time_margin(result)
     return min(low, result.seconds / margin), max(high, result.seconds * margin)
+
+
+def time_margin(result: Result) -> float:
+    """Return the factor within which a time is unsure, however well its samples agree."""
+    return 1 + max(_LEAST_NOISE, _ONE_SAMPLE_NOISE / max(len(result.samples), 1))
+
+
+def least_ratio(a: Result, b: Result) -> float:
+    """Return a lower bound on how many times longer `b` takes than `a`.
+
+    This is the end of the Mann-Whitney interval, which a few disturbed samples barely move.
+    """
+    assert a.seconds is not None
+    assert b.seconds is not None
+    pairs = list(product(a.samples or [a.seconds], b.samples or [b.seconds]))
+    ratios = sorted(y / max(x, _TICK) for x, y in pairs)
+    deviation = math.sqrt(len(pairs) * (len(a.samples) + len(b.samples) + 1) / 12)
+    skip = max(0, math.floor(len(pairs) / 2 - _DEVIATIONS * deviation) - 1)
+    return min(ratios[skip], b.seconds / max(a.seconds, _TICK) / time_margin(a) / time_margin(b))
 
 
 def steps_interval(result: Result) -> Interval | None:
@@ -73,7 +96,7 @@ def beats(a: Result, b: Result, case: Case, *, timed: bool, margin: float = 1.0)
     if not a.converged or a.steps == b.steps == 0:
         return False
     if timed and b.converged:
-        cost_a, cost_b = time_bounds(a)[1], time_bounds(b)[0]
+        cost_a, cost_b = 1.0, least_ratio(a, b)
     else:
         cost_a, cost_b = a.evaluations or 0, b.evaluations or 0
     if b.converged and margin * cost_a >= cost_b:

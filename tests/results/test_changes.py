@@ -1,6 +1,7 @@
 """What counts as a regression between two runs."""
 
 import pytest
+from msgspec.structs import replace
 
 from jaxreg.errors import ResultsError
 from jaxreg.results import Study, diff
@@ -39,7 +40,8 @@ def test_what_is_a_regression_one_way_is_an_improvement_the_other(was, now, meas
     [
         (converged("a", 0.01), converged("a", 0.013)),
         (converged("a", 0.01, repeats=1), converged("a", 0.02, repeats=1)),
-        (converged("a", 0.01, noise=0.4), converged("a", 0.02, noise=0.4)),
+        (converged("a", 0.0013), converged("a", 0.0031, samples=[0.0031] * 10 + [0.0013])),
+        (converged("a", 0.004), converged("a", 0.012, noise=0.4)),
         (converged("a", 1e-5), converged("a", 4e-5)),
         (converged("a", steps=100), converged("a", steps=104)),
         (failed("a", gap=1e-3), failed("a", gap=2e-3)),
@@ -54,6 +56,14 @@ def test_a_slower_machine_is_discounted_but_hides_no_slow_down():
     old = run(converged("a", 0.01), converged("b", 0.01))
     new = run(converged("a", 0.02), converged("b", 0.05), drift=2)
     assert [change.optimizer for change in diff(old, new).regressions] == ["b"]
+
+
+def test_a_busy_machine_is_named_and_blamed_for_no_optimizer():
+    busy = replace(made_up.conjugate_gradient(), samples=[0.002, 0.002, 0.002, 0.008, 0.009])
+    new = Study("s", [comparison(converged("a", 0.03), busy)])
+    found = diff(run(converged("a", 0.01)), new)
+    assert not found.regressions
+    assert "can hide a slow-down" in found.notes[0]
 
 
 def test_other_hardware_compares_convergence_alone():

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxreg.results.noise import median_interval, sign_test
+from jaxreg.results.noise import least_ratio, median_interval, sign_test
 from tests.results import made_up
 from tests.results.made_up import HOSTILE, comparison, converged, direct, failed, seeded
 
@@ -62,6 +62,15 @@ def test_times_that_noise_cannot_separate_tie(repeats, noise, ratio, tie):
     found = comparison(converged("a", 1.0, **spread), converged("b", ratio, **spread))
     assert names(found.winners) == (["a", "b"] if tie else ["a"])
     assert ("a and b tie" in found.verdict) == tie
+
+
+def test_a_few_disturbed_samples_do_not_turn_a_rout_into_a_tie():
+    quick = [1.47, 2.18, 1.51, 5.84, 1.45, 6.14, 1.45, 1.47, 1.46, 1.42, 3.7]
+    slow = [11.6, 7.38, 9.34, 9.61, 2.47, 7.49, 2.34, 9.4, 4.06, 11.7, 3.74]
+    a, b = converged("a", 1.47, samples=quick), converged("b", 7.49, samples=slow)
+    assert names(comparison(a, b).winners) == ["a"]
+    at_the_bound = np.multiply(quick, least_ratio(a, b) * 0.999)
+    assert 0.003 < stats.mannwhitneyu(at_the_bound, slow, method="exact").pvalue < 0.01
 
 
 def test_ties_share_a_place_anywhere_in_the_ranking_and_do_not_chain():
