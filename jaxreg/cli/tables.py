@@ -1,5 +1,6 @@
 """Print a comparison or a study so that it reads well at the terminal's width."""
 
+import textwrap
 from typing import TYPE_CHECKING
 
 from jaxreg.cli.terminal import console
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 _ROW_STYLES = {"winner": "bold green", "baseline": "cyan", "failed": "dim", "": ""}
 _GUTTER = 2
 _NAME_COLUMNS = ("optimizer", "case", "best")  # these may wrap; numbers never do
-_NARROWEST_NAME = 18
+_NARROWEST_NAME = 19
 # What does not fit beside the ranking moves to a second table, in this order.
 _MOVABLE = ("compile", "distance", "gradients", "interval", "first hit", "final gap", "vs direct")
 
@@ -30,13 +31,13 @@ def print_comparison(comparison: "Comparison") -> None:
 
     codes = [(result.optimizer, result.code) for result in comparison.ranking if result.code]
     # The terminal wraps these lines, not we, so that each is copied whole.
-    _print_list(out, "Best settings", codes, soft_wrap=True)
+    _print_list(out, "Best settings", codes, wrap=False)
     remarks = [
         (result.optimizer, "; ".join(remark))
         for result in comparison.rows
         if (remark := [*_explanation(result), *flags(result)])
     ]
-    _print_list(out, "Flags (*) and failures", remarks, soft_wrap=False)
+    _print_list(out, "Flags (*) and failures", remarks, wrap=True)
     out.print(comparison.verdict, style="bold", soft_wrap=not out.is_terminal)
 
 
@@ -100,9 +101,7 @@ def _least_width(sheet: "Sheet") -> int:
     return total
 
 
-def _print_list(
-    out: "Console", title: str, entries: list[tuple[str, str]], *, soft_wrap: bool
-) -> None:
+def _print_list(out: "Console", title: str, entries: list[tuple[str, str]], *, wrap: bool) -> None:
     from jaxreg.results.wording import one_line
 
     if not entries:
@@ -110,5 +109,8 @@ def _print_list(
     out.print(title, style="underline")
     width = min(_NARROWEST_NAME, max(len(name) for name, _ in entries))
     for name, text in entries:
-        out.print(f"{one_line(name):{width}}  {one_line(text)}", soft_wrap=soft_wrap)
+        line = f"{one_line(name):{width}}  {one_line(text)}"
+        if wrap:
+            line = textwrap.fill(line, out.width, subsequent_indent=" " * (width + _GUTTER))
+        out.print(line, soft_wrap=True)
     out.print()

@@ -25,12 +25,8 @@ def draw_tuning(comparison: Comparison, everyone: Sequence[str]) -> Figure:
     by_trials: list[Line] = []
     for result in reversed(comparison.ranking):
         pen = pens.marked(result.optimizer, failed=not result.converged)
-        sweep = _sweep(result)
-        rates = [trial.learning_rate for trial in sweep]
-        if rates:
-            best = result.settings["learning_rate"]
-            factors = [rate and rate / best for rate in rates]
-            by_rate.append((pen, factors, [trial.evaluations for trial in sweep]))
+        best, rates, sweep = _sweep(result)
+        by_rate.append((pen, [rate / best for rate in rates], [t.evaluations for t in sweep]))
         gaps = np.nan_to_num(logs(trial.gap for trial in sweep), nan=limits[1])
         gap.plot(logs(rates), np.clip(gaps, limits[0] + 0.2, limits[1] - 0.2), **pen)
         marks = [mark for mark in result.progress if mark.trials > 0]
@@ -63,9 +59,18 @@ def draw_costs(
     return low, high
 
 
-def _sweep(result: Result) -> list[Trial]:
-    best = result.settings.get("learning_rate")
-    if not isinstance(best, int | float) or best <= 0:
-        return []
-    rated = [trial for trial in result.sensitivity if (trial.learning_rate or 0) > 0]
-    return sorted(rated, key=lambda trial: trial.learning_rate or 0)
+def _sweep(result: Result) -> tuple[float, list[float], list[Trial]]:
+    """Return the best rate, and the rates around it with their trials, in order.
+
+    Not every method calls its rate `learning_rate`, so it is the setting that the trials vary.
+    """
+    for name, best in result.settings.items():
+        trials = [t for t in result.sensitivity if _positive(t.settings.get(name))]
+        if _positive(best) and len({trial.settings[name] for trial in trials}) > 1:
+            trials.sort(key=lambda trial: trial.settings[name])
+            return best, [trial.settings[name] for trial in trials], trials
+    return 1.0, [], []
+
+
+def _positive(value: object) -> bool:
+    return isinstance(value, int | float) and value > 0

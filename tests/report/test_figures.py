@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from jaxreg.report.conditioning import families
 from jaxreg.report.convergence import curve_seconds, draw_convergence
@@ -59,6 +60,16 @@ def test_failed_trials_lie_above_every_success():
     heights = line(draw_tuning(comparison(converged("a")), ["a"]).axes[0], "a").get_ydata()
     np.testing.assert_allclose(10 ** heights[:2], [400, 100])
     assert heights[2] > heights[0]
+
+
+def test_a_rate_under_another_name_is_drawn_too():
+    trials = [
+        replace(trial, settings={"b1": 0.9, "scaling": trial.learning_rate})
+        for trial in converged("a").sensitivity
+    ]
+    result = converged("a", settings={"b1": 0.9, "scaling": 0.1}, sensitivity=trials)
+    factors = line(draw_tuning(comparison(result), ["a"]).axes[0], "a").get_xdata()
+    np.testing.assert_allclose(10**factors, [0.1, 1, 10])
 
 
 def test_a_family_holds_only_equal_budgets():
