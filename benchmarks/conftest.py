@@ -3,6 +3,7 @@
 import statistics
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 sys.path.append(str(Path(__file__).parent.parent))
 
 ROWS = []
+OPTIONAL_PEERS = ("benchopt", "optimistix", "torch")
 PEER_SECONDS = 4.0  # a slow peer is repeated only until it has taken this long
 
 
@@ -18,10 +20,22 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: takes over 30 s; -m 'not slow' leaves these out")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Neither read nor fill the user's cache of compiled programs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXREG_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 def _timed(function):
     start = time.perf_counter()
     result = function()
     return time.perf_counter() - start, result
+
+
+def _number(value):
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def _verdict(met):
@@ -67,9 +81,9 @@ def race(benchmark):
         ratio = theirs / mine
         benchmark.extra_info.update(peer=fastest, peer_seconds=theirs, ratio=ratio, target=target)
         met = None if target is None else ratio >= target
-        goal = "" if target is None else f">= {target:.3g}x"
+        goal = "" if target is None else f">= {_number(target)}x"
         ROWS.append(
-            (name, f"{mine:.3g} s", f"{fastest}: {theirs:.3g} s", f"{ratio:.3g}x", goal, met)
+            (name, f"{mine:.3g} s", f"{fastest}: {theirs:.3g} s", f"{_number(ratio)}x", goal, met)
         )
         return ratio
 
@@ -83,10 +97,10 @@ def figure():
     def record(name, value, *, at_most=None, at_least=None):
         met, goal = None, ""
         if at_most is not None:
-            met, goal = value <= at_most, f"<= {at_most:.3g}"
+            met, goal = value <= at_most, f"<= {_number(at_most)}"
         elif at_least is not None:
-            met, goal = value >= at_least, f">= {at_least:.3g}"
-        ROWS.append((name, "", "", f"{value:.3g}", goal, met))
+            met, goal = value >= at_least, f">= {_number(at_least)}"
+        ROWS.append((name, "", "", _number(value), goal, met))
 
     return record
 
@@ -98,3 +112,5 @@ def pytest_terminal_summary(terminalreporter):
     terminalreporter.line("|---|---|---|---|---|---|")
     for *cells, met in ROWS:
         terminalreporter.line(f"| {' | '.join(cells)} | {_verdict(met)} |")
+    if absent := [name for name in OPTIONAL_PEERS if find_spec(name) is None]:
+        terminalreporter.line(f"\nLeft out: {', '.join(absent)}. The extra `peers` installs them.")

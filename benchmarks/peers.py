@@ -113,7 +113,8 @@ def _update(optimizer, gradient, weights, state):
     return optax.apply_updates(weights, updates), state
 
 
-def _step(optimizer, x, y, weights, state):
+def step(optimizer, x, y, weights, state):
+    """Return the weights and the state after one step over these rows."""
     return _update(optimizer, jax.grad(loss)(weights, x, y), weights, state)
 
 
@@ -122,12 +123,12 @@ def python_loop(x, y, optimizer, steps):
     placed = place(x, y)
     with _arithmetic(x):
         first = _beside(placed[0], (_zeros(x), optimizer.init(_zeros(x))))
-    step = _compiled(partial(_step, optimizer), *placed, *first)
+    advance = _compiled(partial(step, optimizer), *placed, *first)
 
     def run():
         rows, carry = place(x, y), first
         for _ in range(steps):
-            carry = step(*rows, *carry)
+            carry = advance(*rows, *carry)
         return np.asarray(carry[0])
 
     return run
@@ -144,7 +145,7 @@ def scan_loop(x, y, optimizer, steps):
     def descend(x, y):
         start = jnp.asarray(_zeros(x))
         first = start, optimizer.init(start)
-        last, _ = jax.lax.scan(lambda c, _: (_step(optimizer, x, y, *c), None), first, length=steps)
+        last, _ = jax.lax.scan(lambda c, _: (step(optimizer, x, y, *c), None), first, length=steps)
         return last[0]
 
     return _whole_run(descend, x, y)
@@ -241,11 +242,11 @@ def row_sweep(x, y, grids, steps):
     exact = _exact(x, y)
 
     def trial(optimizer, first, x, y):
-        def step(carry, _):
+        def advance(carry, _):
             value, gradient = jax.value_and_grad(loss)(carry[0], x, y)
             return _update(optimizer, gradient, *carry), value - float(exact[2])
 
-        return jax.lax.scan(step, first, length=steps + 1)[1]
+        return jax.lax.scan(advance, first, length=steps + 1)[1]
 
     return _sweeps(trial, grids, place(x, y), exact)
 
@@ -255,12 +256,12 @@ def gram_sweep(x, y, grids, steps):
     exact = _exact(x, y)
 
     def trial(optimizer, first, hessian, optimum):
-        def step(carry, _):
+        def advance(carry, _):
             error = carry[0] - optimum
             gradient = error @ hessian
             return _update(optimizer, gradient, *carry), jnp.sum(error * gradient) / 2
 
-        return jax.lax.scan(step, first, length=steps + 1)[1]
+        return jax.lax.scan(advance, first, length=steps + 1)[1]
 
     arrays = _beside(place(x)[0], [a.astype(x.dtype) for a in exact[:2]])
     return _sweeps(trial, grids, arrays, exact)
@@ -274,11 +275,11 @@ def minibatch_sweep(x, y, grids, batches):
     exact = _exact(x, y)
 
     def trial(optimizer, first, x, y, batches):
-        def step(carry, rows):
-            return _step(optimizer, x[rows], y[rows], *carry), None
+        def advance(carry, rows):
+            return step(optimizer, x[rows], y[rows], *carry), None
 
         def stretch(carry, batches):
-            carry, _ = jax.lax.scan(step, carry, batches)
+            carry, _ = jax.lax.scan(advance, carry, batches)
             return carry, loss(carry[0], x, y) - float(exact[2])
 
         return jax.lax.scan(stretch, first, batches.reshape(CHECKPOINTS, -1, batches.shape[1]))[1]

@@ -1,0 +1,13 @@
+"""benchopt's dataset: jaxreg's standard problem."""
+
+from benchopt import BaseDataset
+
+from jaxreg.problems.synthetic import Synthetic
+
+
+class Dataset(BaseDataset):
+    name = "standard"
+
+    def get_data(self):
+        dataset = Synthetic().generate()
+        return {"x": dataset.x, "y": dataset.y}

@@ -1,0 +1,70 @@
+"""Gradient steps over the rows, as `compare` times them, against `jit(grad)` and a bare pass.
+
+The data is on the device beforehand. Our steps share one compiled loop, so the peer's steps come
+both ways: dispatched one by one, and in one `scan`. The faster counts.
+"""
+
+import numpy as np
+import optax
+import pytest
+
+from benchmarks import peers
+from benchmarks.workloads import label, same_weights, sgd_track, uniform
+from jaxreg.engine import Solo
+
+DTYPES = ["float64", "float32"]
+TARGETS = {(1_000_000, 100, "float64"): 2, (10_000, 100, "float64"): 1.5}
+MOST_PASSES = 1.25
+
+
+def our_steps(x, y, rate, steps):
+    job = Solo(*sgd_track(x, y), {"learning_rate": rate}).job(steps)
+    return lambda: np.asarray(job()[-1])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "steps"),
+    [
+        (15, 1, 10_000),
+        (10_007, 37, 500),
+        (10_000, 100, 500),
+        (1_000_000, 100, 5),
+        (5_000_000, 20, 5),
+        (2_000, 5_000, 20),
+    ],
+)
+def test_steps(race, n_rows, n_features, steps, dtype):
+    x, y, rate = uniform(n_rows, n_features, dtype)
+    work = (*peers.place(x, y), optax.sgd(rate), steps)
+    race(
+        f"{steps:,} gradient steps, {label(x)}",
+        ours=our_steps(x, y, rate, steps),
+        peers={"jit(grad)": peers.python_loop(*work), "scan of grad": peers.scan_loop(*work)},
+        check=same_weights,
+        target=TARGETS.get((n_rows, n_features, dtype)),
+    )
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("shape", [(1_000_000, 100), (5_000_000, 20), (50_000, 1_000)])
+def test_against_a_bare_pass(race, shape, dtype):
+    """A pass has no answer to compare, so ours is checked against NumPy's descent."""
+    x, y, rate = uniform(*shape, dtype)
+    steps = 5
+    expected = peers.numpy_loop(x, y, rate, steps)()
+
+    def repeated(one_pass):
+        def run():
+            for _ in range(steps):
+                one_pass()
+
+        return run
+
+    race(
+        f"{steps} gradients against {steps} bare passes, {label(x)}",
+        ours=our_steps(x, y, rate, steps),
+        peers={name: repeated(one_pass) for name, one_pass in peers.bare_passes(x).items()},
+        check=lambda weights, _: same_weights(weights, expected),
+        target=1 / MOST_PASSES,
+    )
