@@ -11,7 +11,7 @@ Key = TypeVar("Key", bound=Hashable)
 Clock = Callable[[], float]
 
 RUNNER_THREAD = "jaxreg-runner"  # the thread that does the work which a deadline may abandon
-CAP_SECONDS = 0.25  # a job is repeated until its samples add up to this
+CAP_SECONDS = 0.15  # a job is repeated until its samples add up to this
 MOST_SAMPLES = 11
 _FEWEST_SAMPLES = 2  # one sample has no spread
 _SHORTEST_SAMPLE = 5e-4  # a quicker job is called several times a sample

@@ -59,6 +59,7 @@ class Loop:
     ) -> None:
         self.method, self.form, self.offset = recipe.method, form, offset
         self.scope = arithmetic.scope
+        self.counts_extra = False  # whether a step can change `extra`; known after `begin`
         with self.scope():
             # Weakly typed, like the Python numbers of plain Optax: the same dtypes follow.
             settings = {name: jnp.full_like(0.0, values[i]) for i, name in enumerate(names)}
@@ -130,6 +131,7 @@ class Loop:
                 extra += search.info.num_linesearch_steps.astype(jnp.int32)
         elif calls and self.method.extra_evaluations is None:
             extra += calls
+        self.counts_extra = extra is not carry.extra
         return Carry(optax.apply_updates(params, updates), state, extra)
 
     def _update(

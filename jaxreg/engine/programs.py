@@ -18,11 +18,20 @@ from jax.experimental import serialize_executable
 from jax.sharding import Mesh
 
 from jaxreg.engine import cache as disk
-from jaxreg.engine.devices import Arithmetic, count_cores, processor, replicated, versions
+from jaxreg.engine.devices import Arithmetic, count_cores, on_cpu, processor, replicated, versions
 from jaxreg.timing import Stopwatch
 
 _MOST_LOADED = 400  # each program holds memory mappings, of which a process has a fixed number
 _TRACED_SOURCE = ("engine", "optimizers", "problems", "roofline")
+# By default XLA would quietly carry bfloat16 code in float32.
+_OPTIONS: dict[str, Any] = {"xla_allow_excess_precision": False}
+_HURRIED: dict[str, Any] = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_parallel_codegen_split_count": 2,
+    "xla_cpu_prefer_vector_width": 512,
+}
+if jax.__version_info__ < (0, 11):
+    _HURRIED["xla_cpu_use_fusion_emitters"] = False  # halves the time; the choice is gone in 0.11
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
 
@@ -81,6 +90,7 @@ def compile_program(
     arithmetic: Arithmetic,
     identity: object,
     cached: bool = True,
+    timed: bool = True,
 ) -> Program:
     """Compile `function` for arguments like these. NumPy arguments and all outputs are replicated.
 
@@ -88,6 +98,7 @@ def compile_program(
         identity: With jaxreg's own source and the arguments' types, its repr must determine what
             `function` computes. With None, the function is traced and its code decides.
         cached: False compiles afresh, and stores nothing.
+        timed: False for a program whose speed is never reported, which is compiled in a hurry.
     """
 
     def lower() -> jax.stages.Lowered:
@@ -108,8 +119,7 @@ def compile_program(
     with tracing:
         lowered = lowered or lower()
     with compiling, arithmetic.scope():
-        # By default XLA would quietly carry bfloat16 code in float32.
-        compiled = lowered.compile({"xla_allow_excess_precision": False})
+        compiled = lowered.compile(_OPTIONS | (_HURRIED if on_cpu(mesh) and not timed else {}))
     program = Program(compiled, tracing.seconds, compiling.seconds, cached=False)
     if cached:
         _remember(key, program)

@@ -1,8 +1,9 @@
 """Run one setting of one optimizer over the rows: to time it, to check it, or to train with it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import jax
@@ -52,26 +53,32 @@ class Solo:
 
     def trace(self, *, seed: int = 0, deadline: Deadline, until_hit: bool = False) -> Traces:
         """Run through the budget, and measure the gap in float64 at every checkpoint."""
-        track, stride = self.track, self.track.stride
-        shared, program = self._arguments(seed), self.loop_program(stride)
-        carry, fixed = self._first_carry(shared), jax.tree.leaves(shared)
-        gaps, extras = [track.problem.gaps(track.problem.start[None])], [0]
-        weights = [track.problem.start]
+        track, last = self.track, self.track.problem.start
+        gaps, extras = [track.problem.gaps(last[None])], [0]
+        walk = self._walk(range(track.stride, track.steps + 1, track.stride), seed)
         # Small groups at first, so that a short run is not carried far past its end.
-        done, group = 0, 8
-        while done < track.steps and np.isfinite(gaps[-1]).all():
-            if until_hit and gaps[-1].min() <= track.tolerance:
-                break
+        while np.isfinite(gaps[-1]).all() and not (until_hit and gaps[-1].min() <= track.tolerance):
             deadline.check()
-            end, weights = min(done + group * stride, track.steps), []
-            for first in range(done, end, stride):
-                *carry, last = program.compiled(*fixed, *carry, self._span(first, first + stride))
-                weights.append(np.asarray(last))
-                extras.append(int(np.asarray(carry[-1])))
-            gaps.append(track.problem.gaps(np.stack(weights)))
-            done, group = end, min(2 * group, _GAPS_AT_ONCE)
-        evaluations = np.arange(len(extras)) * stride + extras
-        return Traces(np.concatenate(gaps), evaluations, weights[-1])
+            if not (group := list(islice(walk, min(4 << len(gaps), _GAPS_AT_ONCE)))):
+                break
+            gaps.append(track.problem.gaps(np.stack([weights for weights, _ in group])))
+            extras += [extra for _, extra in group]
+            last = group[-1][0]
+        return Traces(np.concatenate(gaps), np.arange(len(extras)) * track.stride + extras, last)
+
+    def gaps_at(self, steps: range) -> np.ndarray:
+        """Return the gap after each of these numbers of steps."""
+        return self.track.problem.gaps(np.stack([weights for weights, _ in self._walk(steps, 0)]))
+
+    def _walk(self, stops: range, seed: int) -> Iterator[tuple[np.ndarray, int]]:
+        """Yield the weights and the extra evaluations at each stop."""
+        shared = self._arguments(seed)
+        carry, fixed, done = self._first_carry(shared), jax.tree.leaves(shared), 0
+        for stop in stops:
+            compiled = self.loop_program(stop - done).compiled
+            *carry, weights = compiled(*fixed, *carry, self._span(done, stop))
+            done = stop
+            yield np.asarray(weights), int(np.asarray(carry[-1]))
 
     def history(self) -> np.ndarray:
         """Return the weights at the start and after every step."""

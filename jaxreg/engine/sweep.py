@@ -24,8 +24,9 @@ _WIDE = 128  # what an accelerator runs at about the cost of eight
 _CHUNK_STEPS = 25  # between two stopping checks; an accelerator waits for its host at each
 _HOST_BYTES = 2 << 30
 _STATE_COPIES = 64  # of the weights in one lane; L-BFGS, the largest, holds about 50
-# Multiples of a rounding error that the copies of a trial get in their gradient.
-ROUNDING_SIZES = (1.0, 8.0, 1 / 16, 16.0, 2.0, 1 / 4, 4.0, 1.0)
+# Each copy of a trial gets a fixed error in its gradient: one rounding error times the track's
+# `rounding_range` to this power. Sizes matter, as Adam magnifies an error by its logarithm.
+COPY_POWERS = (0.0, 0.7, -0.4, 1.0, 0.25, 0.5, -0.15, 0.85)
 
 
 class Lane(NamedTuple):
@@ -75,6 +76,7 @@ class Sweep:
                 mesh=self.course.mesh,
                 arithmetic=Arithmetic(),  # gaps are float64; the loop sets its own arithmetic
                 identity=identity and (shape, identity),
+                timed=False,
             )
         return width, self.programs[width]
 
@@ -88,12 +90,10 @@ class Sweep:
         for first in range(0, len(lanes), width):
             part = list(lanes[first : first + width])
             outputs = program(*self.arguments(part + part[-1:] * (width - len(part)), eager, seed))
-            gaps, extras, weights, done = map(np.asarray, outputs)
-            reached = int(done[0]) + 1
-            evaluations = extras[:, :reached] + np.arange(reached) * self.track.stride
-            traces += [
-                Traces(gaps[i, :reached], evaluations[i], weights[i]) for i in range(len(part))
-            ]
+            records, last, weights, done = map(np.asarray, outputs)
+            records = np.concatenate([records[:, : done[0]], last[:, None]], axis=1)
+            evaluations = np.arange(done[0] + 1) * self.track.stride + records[..., 1:].sum(axis=2)
+            traces += map(Traces, records[: len(part), :, 0], evaluations, weights)
         return traces
 
     def arguments(self, lanes: Sequence[Lane], eager: bool, seed: int) -> tuple:
@@ -131,43 +131,45 @@ class Sweep:
         checkpoints = self.track.steps // stride
         length = largest_divisor(checkpoints, max(_CHUNK_STEPS // stride, 5))
         loop = Loop(self.recipe, self.names, values, form, self.track.arithmetic, offset)
+        carry = loop.begin(start, None if batches is None else batches[0])
 
-        def measure(carry: Carry) -> tuple[jax.Array, jax.Array]:
-            # Taken before a step, where it shares its matrix product with the gradient.
+        def measure(carry: Carry) -> jax.Array:
             excess = (form if gauge is None else gauge).excess(loop.weights(carry))
-            return excess.astype(jnp.float64) / gap_unit, carry.extra
+            gap = excess.astype(jnp.float64) / gap_unit
+            return jnp.stack([gap, carry.extra]) if loop.counts_extra else gap[None]
 
-        def checkpoint(carry: Carry, indices: jax.Array | None) -> tuple[Carry, Any]:
-            if indices is None:
-                return loop.step(carry, None), measure(carry)
-            return lax.scan(lambda c, i: (loop.step(c, i), None), carry, indices)[0], measure(carry)
+        def checkpoint(state: tuple, _: None) -> tuple[tuple, None]:
+            carry, records, done = state
+            # Taken before the step, where it shares its matrix product with the gradient.
+            records = lax.dynamic_update_index_in_dim(records, measure(carry), done, 0)
+            if batches is None:
+                return (loop.step(carry, None), records, done + 1), None
+            own = batches.reshape(checkpoints, stride, -1)[done]
+            carry = lax.scan(lambda carry, rows: (loop.step(carry, rows), None), carry, own)[0]
+            return (carry, records, done + 1), None
 
-        def chunk(state: Any) -> Any:
-            carry, done, records, alive, _ = state
-            indices = None
-            if batches is not None:
-                indices = batches.reshape(-1, length, stride, batches.shape[1])[done // length]
-            carry, (gaps, extras) = lax.scan(checkpoint, carry, indices, length=length)
-            outside = ~(gaps <= tolerance)
-            late = (done + jnp.arange(length)) * stride + extras >= horizon
-            alive &= ~jnp.any((outside & late) | ~jnp.isfinite(gaps))
+        def chunk(state: tuple) -> tuple:
+            carry, records, done = lax.scan(checkpoint, state[0], length=length)[0]
+            # Only the chunk's ends are looked at: that delays a stop, but never causes one.
+            first, last = records[done - length], records[done - 1]
+            late = (done - 1) * stride + (last[1] if loop.counts_extra else 0) >= horizon
+            within = last[0] <= tolerance
+            alive = state[1] & (within | (~late & jnp.isfinite(last[0])))
+            settled = within & (first[0] <= tolerance) & (eager > 0)
             # Summed over the lanes, the test is the same for all. A test for each lane would make
             # every `cond` in the optimizer run both of its branches.
-            living, holding = _count(alive), _count(alive & ~jnp.any(outside))
-            going = (living > 0) & (done + length < checkpoints) & (holding * eager == 0)
-            return carry, done + length, _record(records, (gaps, extras), done), alive, going
+            votes = lax.psum(alive * jnp.where(settled, -_WIDE * _WIDE, 1), "lanes")
+            return (carry, records, done), alive, (votes > 0) & (done < checkpoints)
 
-        carry = loop.begin(start, None if batches is None else batches[0])
-        blank = jnp.zeros(checkpoints + 1, jnp.float64), jnp.zeros(checkpoints + 1, jnp.int32)
-        first = (carry, jnp.int32(0), blank, jnp.array(True), jnp.array(True))
-        carry, done, records, _, _ = lax.while_loop(lambda state: state[-1], chunk, first)
-        last = tuple(part[None] for part in measure(carry))
-        return *_record(records, last, done), loop.weights(carry), done
+        records = jnp.zeros((checkpoints, 1 + loop.counts_extra), jnp.float64)
+        state = (carry, records, jnp.int32(0)), jnp.array(True), jnp.array(True)
+        carry, records, done = lax.while_loop(lambda state: state[-1], chunk, state)[0]
+        return records, measure(carry), loop.weights(carry), done
 
     def _offsets(self) -> np.ndarray:
         shape = self.course.start.shape
-        draws = np.random.default_rng(0).standard_normal((len(ROUNDING_SIZES), *shape))
-        sizes = np.array(ROUNDING_SIZES)
+        draws = np.random.default_rng(0).standard_normal((len(COPY_POWERS), *shape))
+        sizes = self.track.rounding_range ** np.array(COPY_POWERS)
         sizes[0] *= self.reduced  # the rows make their own rounding errors
         offsets = np.einsum("c,j,cj...->cj...", sizes, self.course.rounding, draws)
         return offsets.astype(self.track.arithmetic.dtype)
@@ -183,12 +185,3 @@ class Sweep:
         while width > 1 and 8 * values * width > room:
             width //= 2
         return width
-
-
-def _count(flag: jax.Array) -> jax.Array:
-    return lax.psum(flag.astype(jnp.int32), "lanes")
-
-
-def _record(records: tuple, parts: tuple, at: jax.Array) -> tuple[jax.Array, ...]:
-    pairs = zip(records, parts, strict=True)
-    return tuple(lax.dynamic_update_slice(whole, part, (at,)) for whole, part in pairs)

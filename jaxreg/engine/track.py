@@ -62,6 +62,19 @@ class Track:
         exact_rows = self.arithmetic.name in ("float64", "float32")
         return self.problem.loss.quadratic and not self.batch_size and exact_rows
 
+    @cached_property
+    def rounding_range(self) -> float:
+        """How many times larger than `Course.rounding` the errors of another program may be.
+
+        Sums over many rows and standardised columns reach thousands. The range is narrowed where
+        errors of that size would move the optimum by a visible share of the tolerance.
+        """
+        spectrum = self.problem.spectrum
+        with np.errstate(all="ignore"):
+            moved = np.sum(spectrum.axes**2 @ self._rounding() ** 2 / spectrum.values)
+            room = 1e-4 * np.sqrt(self.tolerance * self.problem.gap_unit / moved)
+        return float(np.clip(np.nan_to_num(room), 4, 4096))
+
     def batches(self, seed: int, *, scoring: bool) -> jax.Array | None:
         """Return the rows of each step, drawn with replacement. Tuning never sees scoring's."""
         if not self.batch_size:

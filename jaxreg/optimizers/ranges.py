@@ -76,7 +76,8 @@ class LogRange(Range):
             "any": [1.0, units.step, units.weight],
         }[self.unit]
         # Rounded, so that rounding errors in the problem do not move the trials.
-        return LogRange(_rounded(self.low * min(sizes), 4), _rounded(self.high * max(sizes), 4))
+        low, high = _rounded(self.low * min(sizes), 4), _rounded(self.high * max(sizes), 4)
+        return LogRange(low, high, self.unit)
 
     @property
     def limits(self) -> tuple[float, float]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jaxreg.engine import Sweep, Track
 from jaxreg.engine.devices import count_cores, on_cpu
 from jaxreg.errors import DeviceError, ResultsError
+from jaxreg.linalg.threads import serial_blas
 from jaxreg.optimizers import Recipe
 from jaxreg.results import Case, Result
 from jaxreg.study.baselines import baseline
@@ -50,11 +51,13 @@ class Contest:
                 self.announce("resuming", 0.8)
             else:
                 fresh.append(recipe)
-        for first in range(0, len(fresh), _GROUP):
-            self._tune_group(fresh[first : first + _GROUP])
-        for name in baselines:
-            self.announce(name, 0.8)
-            self._finals[name] = baseline(name, self.track, self.deadline)
+        # NumPy's threads spin between calls, on the cores that compiled loops need.
+        with serial_blas:
+            for first in range(0, len(fresh), _GROUP):
+                self._tune_group(fresh[first : first + _GROUP])
+            for name in baselines:
+                self.announce(name, 0.8)
+                self._finals[name] = baseline(name, self.track, self.deadline)
         self._time()
 
     def _tune_group(self, recipes: Sequence[Recipe]) -> None:
@@ -82,7 +85,7 @@ class Contest:
             # The searches overlapped, so each gets its share of the time that all of them took.
             share = watches[name].seconds / sum(watch.seconds for watch in watches.values())
             result = replace(final.result, tuning_seconds=share * tuning.seconds)
-            self._keep(Final(result, final.job, final.warm_up_seconds))
+            self._keep(final.with_result(result))
 
         # Programs that span devices must be started in the same order on all of them.
         alone = self.track.mesh.size > 1 or not on_cpu(self.track.mesh)
@@ -132,7 +135,5 @@ class Contest:
         warm_ups = {n: f.warm_up_seconds for n, f in finals.items() if f.warm_up_seconds}
         samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline)
         for name, final in finals.items():
-            self.save(
-                final.timed(samples[name], self.case.steps) if final.job else final.result, True
-            )
+            self.save(final.timed(samples[name]) if final.job else final.result, True)
             self.announce("timing", 0.2)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
-from jaxreg.engine import Solo, Traces, Track
+from jaxreg.engine import Solo, Track
 from jaxreg.optimizers import Recipe
 from jaxreg.results import Progress, Result
 from jaxreg.study.records import (
@@ -18,11 +18,12 @@ from jaxreg.study.records import (
     trial_record,
 )
 from jaxreg.timing import Deadline, Stopwatch
-from jaxreg.tuning import Entry, Outcome, Tuned, judge, progress, sensitivity
+from jaxreg.tuning import Entry, Tuned, conclude, judge, progress, sensitivity
 
 _ATTEMPTS = 3  # finalists that may fail over the rows before the optimizer does
-_AGREEMENT = 0.02  # between the forms' gaps, in units of the tolerance
-_SHORT_STRETCH = 20  # steps timed for a run that has no step count
+_AGREEMENT = 1e-3  # of the tolerance: forms whose gaps are this near need no closer look
+_WATCHED_STEPS = 50
+_STRETCH_VALUES = 20_000_000  # of X, read in a few milliseconds
 
 
 @dataclass(frozen=True)
@@ -31,24 +32,29 @@ class Final:
 
     result: Result
     job: Callable[[], object] | None = None
+    steps: int = 0
     warm_up_seconds: float | None = None
 
-    def timed(self, samples: list[float], budget: int) -> Result:
-        result, seconds = self.result, float(np.median(samples))
-        if result.kind != "direct":
-            result = replace(result, step_seconds=seconds / _timed_steps(result, budget))
+    def with_result(self, result: Result) -> "Final":
+        return Final(result, self.job, self.steps, self.warm_up_seconds)
+
+    def timed(self, samples: list[float]) -> Result:
+        seconds = float(np.median(samples))
+        result = replace(self.result, step_seconds=seconds / self.steps if self.steps else None)
         return replace(result, seconds=seconds, samples=samples) if result.converged else result
 
 
-def _timed_steps(result: Result, budget: int) -> int:
-    return result.steps or min(_SHORT_STRETCH, budget)
+def _short_stretch(track: Track) -> int:
+    """Return enough steps for a failure's time a step not to be the cost of one call."""
+    values = (track.batch_size or track.problem.n_rows) * track.problem.optimum.size
+    return min(track.steps, int(np.clip(_STRETCH_VALUES // values, 10, 1000)))
 
 
 def ready_to_time(result: Result, solo: Solo, warm_up_seconds: float | None = None) -> Final:
     """Pair a result with its run: with seeds, that of the median one."""
     costs = [math.inf if cost is None else cost for cost in result.seed_evaluations]
     seed = median_run(costs) if costs else 0
-    steps = _timed_steps(result, solo.track.steps)
+    steps = _short_stretch(solo.track) if result.steps is None else result.steps
     job = solo.job(steps, seed)
     programs = solo.programs["begin"], solo.loop_program(steps)
     result = replace(
@@ -56,26 +62,26 @@ def ready_to_time(result: Result, solo: Solo, warm_up_seconds: float | None = No
         compile_seconds=sum(p.trace_seconds + p.compile_seconds for p in programs),
         compile_cached=all(program.cached for program in programs),
     )
-    return Final(result, job, warm_up_seconds)
+    return Final(result, job, steps, warm_up_seconds)
 
 
 def resume(result: Result, track: Track, recipe: Recipe) -> Final:
     """Return a saved result that was tuned but never timed, ready to time."""
     final = ready_to_time(result, Solo(track, recipe, recipe.values(result.settings)))
-    return Final(result, final.job)
+    return final.with_result(result)
 
 
 def confirm(tuned: Tuned, *, seeds: int, survey: bool, deadline: Deadline) -> Final:
     """Settle the result of the best finalist that the rows bear out."""
     sweep = tuned.ledger.sweep
-    recipe, best = sweep.recipe, tuned.finalists[0]
-    rivals = [e for e in tuned.finalists[1:_ATTEMPTS] if e.outcome.converged]
-    entry, final = best, _over_rows(tuned, best, seeds, deadline)
-    # Scoring seeds must choose nothing, so with minibatches the winner stands however it does.
-    for rival in [] if final.result.converged or sweep.track.batch_size else rivals:
-        if (other := _over_rows(tuned, rival, seeds, deadline)).result.converged:
-            entry, final = rival, other
+    recipe, found = sweep.recipe, None
+    for _ in range(_ATTEMPTS):
+        entry = tuned.finalists[0]
+        if not _can_vouch(sweep.track, entry) or (found := _as_searched(tuned, entry)):
             break
+        entry.chaotic = True  # the rows are one more copy, and they took other steps
+        tuned = conclude(tuned.ledger, tuned.proposer)
+    entry, final = (entry, found) if found else _by_the_rows(tuned, seeds, deadline)
     entries = tuned.ledger.entries
     remark = recipe.method.remark(sweep.track.problem.start.shape)
     result = replace(
@@ -94,32 +100,49 @@ def confirm(tuned: Tuned, *, seeds: int, survey: bool, deadline: Deadline) -> Fi
                 for n, o in progress(tuned)
             ],
         )
-    return Final(result, final.job, final.warm_up_seconds)
+    return final.with_result(result)
 
 
-def _over_rows(tuned: Tuned, entry: Entry, seeds: int, deadline: Deadline) -> Final:
-    sweep = tuned.ledger.sweep
-    track, recipe, searched = sweep.track, sweep.recipe, entry.outcome
+def _can_vouch(track: Track, entry: Entry) -> bool:
+    """Whether the search's own run may stand as the result, once the rows have been asked."""
+    streamed = track.problem.dataset is None
+    return streamed or (track.arithmetic.wide and not track.batch_size and not entry.chaotic)
 
-    def record(runs: list[tuple[Traces, Outcome]]) -> Result:
-        moved = runs[0][1].steps != searched.steps and searched.converged and not track.batch_size
-        result = run_record(track, recipe, entry.values, runs)
-        return replace(result, chaotic=entry.chaotic or moved)
 
+def _as_searched(tuned: Tuned, entry: Entry) -> Final | None:
+    """Return the search's result, unless the rows reach the tolerance at another step."""
+    track, recipe = tuned.ledger.sweep.track, tuned.ledger.sweep.recipe
+    traces, steps = tuned.ledger.traces(entry), entry.outcome.steps
+    result = run_record(track, recipe, entry.values, [(traces, entry.outcome)])
     if track.problem.dataset is None:
-        return Final(record([(tuned.ledger.traces(entry), searched)]))
+        return Final(replace(result, chaotic=entry.chaotic))
     solo = Solo(track, recipe, entry.values)
-    if track.arithmetic.wide and not track.batch_size and not entry.chaotic:
-        traces = tuned.ledger.traces(entry)
-        if not searched.converged:
-            return ready_to_time(record([(traces, searched)]), solo)
-        job = solo.job(searched.steps)
-        with Stopwatch() as watch:
-            weights = job()[-1]
-        gap = track.problem.gaps(np.asarray(weights)[None])[0]
-        apart = abs(gap - traces.gaps[searched.steps])
-        if gap <= track.tolerance and apart <= _AGREEMENT * track.tolerance:
-            warm_up = watch.seconds if searched.steps else None
-            return ready_to_time(record([(traces, searched)]), solo, warm_up)
-    runs = [solo.trace(seed=seed, deadline=deadline) for seed in range(seeds)]
-    return ready_to_time(record([(traces, judge(traces, track)) for traces in runs]), solo)
+    if not result.steps:
+        return ready_to_time(result, solo)
+    job = solo.job(steps)
+    with Stopwatch() as watch:
+        weights = job()[-1]
+    gap = track.problem.gaps(np.asarray(weights)[None])[0]
+    agrees = gap <= track.tolerance
+    if agrees and abs(gap - traces.gaps[steps]) > _AGREEMENT * track.tolerance:
+        before, *after = solo.gaps_at(range(steps - 1, min(steps + _WATCHED_STEPS, track.steps)))
+        agrees = before > track.tolerance and all(gap <= track.tolerance for gap in after)
+    return ready_to_time(result, solo, watch.seconds) if agrees else None
+
+
+def _by_the_rows(tuned: Tuned, seeds: int, deadline: Deadline) -> tuple[Entry, Final]:
+    """Run finalists over the rows to the end of the budget, until one converges there."""
+    track, recipe = tuned.ledger.sweep.track, tuned.ledger.sweep.recipe
+    # Scoring seeds must choose nothing, so with minibatches the winner stands however it does.
+    rivals = [] if track.batch_size else tuned.finalists[1:_ATTEMPTS]
+    finals = []
+    for entry in [tuned.finalists[0], *(rival for rival in rivals if rival.outcome.converged)]:
+        solo = Solo(track, recipe, entry.values)
+        runs = [solo.trace(seed=seed, deadline=deadline) for seed in range(seeds)]
+        result = run_record(track, recipe, entry.values, [(t, judge(t, track)) for t in runs])
+        moved = entry.outcome.converged and result.steps != entry.outcome.steps
+        chaotic = not track.batch_size and (entry.chaotic or moved)
+        finals.append((entry, ready_to_time(replace(result, chaotic=chaotic), solo)))
+        if result.converged:
+            return finals[-1]
+    return finals[0]

@@ -15,7 +15,9 @@ from jaxreg.study.subject import Subject
 
 SUITES = Path(__file__).parent / "suites"
 MAX_CASES = 10_000
-_GENERATOR_KEYS = sorted({k for kind in BUILTINS.values() for k in kind.__struct_fields__} - {*KEYS})
+_GENERATOR_KEYS = sorted(
+    {k for kind in BUILTINS.values() for k in kind.__struct_fields__} - {*KEYS}
+)
 _PROBLEM_KEYS = ("name", "about", "data", "optimizers", *KEYS, *_GENERATOR_KEYS)
 _STUDY_KEYS = ("time_limit", "problem", *_PROBLEM_KEYS)
 # These take a list as one value; a list of lists is a grid over them.

@@ -2,7 +2,7 @@
 
 from jaxreg.tuning.ledger import Entry
 from jaxreg.tuning.outcome import Outcome, judge
-from jaxreg.tuning.search import Tuned, tune
+from jaxreg.tuning.search import Tuned, conclude, tune
 from jaxreg.tuning.survey import progress, sensitivity
 
-__all__ = ["Entry", "Outcome", "Tuned", "judge", "progress", "sensitivity", "tune"]
+__all__ = ["Entry", "Outcome", "Tuned", "conclude", "judge", "progress", "sensitivity", "tune"]

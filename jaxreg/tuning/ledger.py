@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from jaxreg.engine import Lane, Sweep, Traces
+from jaxreg.engine.sweep import NARROW
 from jaxreg.optimizers import Values
 from jaxreg.timing import Deadline
 from jaxreg.tuning.outcome import Outcome, judge
@@ -21,6 +22,8 @@ _RUNNER_UP = (
     1.15  # trials this near the best run until they settle, for the search learns most there
 )
 _SCREENING_COPIES = 2
+_STRAYING = 3.0  # seven copies are a small sample of all the ways to round
+_VISIBLE = 1e-4  # the share of the tolerance from which an error may move a step count
 
 
 @dataclass(eq=False)
@@ -76,16 +79,17 @@ class Ledger:
 
     def test_claims(self, copies: int, width: int, most_runs: float = math.inf) -> None:
         """Test the claims that would beat the leader, best first."""
+        wary = False
         while most_runs > 0 and (claims := [e for e in self._rivals(copies) if e.claims]):
             most_runs -= 1
-            # Where claims have failed, a few copies of several trials find a sound one sooner.
-            wary = any(e.doubted or e.chaotic for e in self.entries)
             jobs: list[tuple[Entry, int]] = []
             for entry in claims[:width]:
                 screening = wary and entry.agreed < _SCREENING_COPIES
                 end = min(copies, _SCREENING_COPIES) if screening else copies
                 jobs += [(entry, copy) for copy in range(entry.agreed, end)]
             self._test(jobs[:width])
+            # Once a claim has failed, a few copies of several trials find a sound one sooner.
+            wary = True
 
     def settle(self, copies: int, width: int) -> None:
         """Run whatever could still beat the leader, until nothing can."""
@@ -102,7 +106,9 @@ class Ledger:
 
     def traces(self, entry: Entry) -> Traces:
         """Return the whole run of a trial."""
-        return self._traced.get(entry) or self.run([Lane(entry.values)])[0]
+        if entry not in self._traced:
+            self._keep(entry, self.run([Lane(entry.values)])[0])
+        return self._traced[entry]
 
     def run(self, lanes: Sequence[Lane], *, eager: bool = False, seed: int = 0) -> list[Traces]:
         self.deadline.check()
@@ -122,10 +128,22 @@ class Ledger:
                 self._update(entry, traces)
                 entry.doubted |= entry.outcome.cost > claimed
             elif entry.outcome.converged:
-                other = judge(traces, self.sweep.track)
-                same = other.converged and other.steps == entry.outcome.steps
+                same = self._takes_same_steps(entry, traces.gaps)
                 entry.agreed += same
                 entry.chaotic |= not same
+
+    def _takes_same_steps(self, entry: Entry, copy: np.ndarray) -> bool:
+        """Say whether a copy agrees, and would even if it strayed a few times further."""
+        own, steps, tolerance = (
+            self.traces(entry).gaps,
+            entry.outcome.steps,
+            self.sweep.track.tolerance,
+        )
+        if len(copy) < len(own):
+            return False
+        margin = _STRAYING * np.abs(copy - own)
+        crossed = steps == 0 or own[steps - 1] - margin[steps - 1] > tolerance
+        return bool(crossed and np.all(own[steps:] + margin[steps:] <= tolerance))
 
     def _update(self, entry: Entry, traces: Traces) -> None:
         outcome = judge(traces, self.sweep.track)
@@ -134,9 +152,18 @@ class Ledger:
             self._note(entry, traces)
 
     def _note(self, entry: Entry, traces: Traces) -> None:
+        track = self.sweep.track
+        if entry.outcome.holding and self.sweep.reduced:
+            # A run that first flies far out picks up rounding errors there. Over the rows they
+            # reach every direction; in the eigenbasis they do not, so copies would not show it.
+            picked_up = traces.gaps.max() * track.arithmetic.epsilon**2
+            entry.chaotic |= bool(picked_up > _VISIBLE * track.tolerance and traces.gaps.argmax())
         if entry.outcome.complete:
             entry.agreed = int(entry.outcome.converged)
-            # Only the likeliest winners' runs are kept, so memory does not grow with the trials.
-            self._traced[entry] = traces
-            if len(self._traced) > 8:
-                del self._traced[max(self._traced, key=lambda e: (e.chaotic, e.outcome.rank))]
+            self._keep(entry, traces)
+
+    def _keep(self, entry: Entry, traces: Traces) -> None:
+        """Keep only the likeliest winners' runs, so that memory does not grow with the trials."""
+        if len(self._traced) >= 2 * NARROW:
+            del self._traced[max(self._traced, key=lambda e: (e.chaotic, e.outcome.rank))]
+        self._traced[entry] = traces

@@ -7,10 +7,12 @@ import numpy as np
 
 from jaxreg.optimizers import DECAY, Axis, LogRange
 from jaxreg.tuning.ledger import Entry
+from jaxreg.tuning.surrogate import pick
 
 _ELITE = 6
+_CANDIDATES = 128
 _SCAN_DECAY = 0.35  # enough for a method that plateaus to show what its rate can do
-_WIDEST_STEP, _FINEST_STEP = 0.12, 0.015  # of a range, as the search closes in
+_WIDEST_STEP, _FINEST_STEP = 0.3, 0.05  # of a range, as the search closes in
 
 
 class Proposer:
@@ -54,26 +56,39 @@ class Proposer:
         positions[:, 0] += offsets
         return self._inside(positions)
 
-    def spread(self, ranked: Sequence[Entry], count: int) -> np.ndarray:
-        """Cover the other settings' ranges evenly, with rates within a decade of the best."""
+    def spread(self, rate: float, count: int) -> np.ndarray:
+        """Cover the other settings' ranges evenly, with rates around the position `rate`."""
         strata = self.rng.permuted(np.tile(np.arange(count), (len(self.names), 1)), axis=1).T
         positions = (strata + self.rng.random(strata.shape)) / count
-        if isinstance(rate := self.axes[self.names[0]], LogRange):
-            positions[:, 0] = ranked[0].position[0] + (2 * positions[:, 0] - 1) / _decades(rate)
+        axis = self.axes[self.names[0]]
+        # A rate that multiplies the gradient diverges soon above its best; others have room.
+        steep = isinstance(axis, LogRange) and axis.unit == "step"
+        decades = (1.2 if steep else 2) * positions[:, 0] - 0.7
         if DECAY in self.axes:
             column = self.names.index(DECAY)
             positions[:, column] = 1.15 * positions[:, column] - 0.15  # some have none at all
+            decades += 1.5 * (positions[:, column] - _SCAN_DECAY)  # a faster decay starts higher
+        if isinstance(axis, LogRange):
+            positions[:, 0] = rate + decades / _decades(axis)
         return self._inside(positions)
 
     def close_in(self, ranked: Sequence[Entry], count: int, progress: float) -> np.ndarray:
-        """Sample around the best trial, along the directions in which the next best lie."""
-        elite = np.array([entry.position for entry in ranked[:_ELITE]])
-        apart = elite[1:] - elite[0]
-        along = self.rng.standard_normal((count, len(apart))) @ apart / math.sqrt(len(elite))
+        """Draw candidates around the best trials, and keep those that a model of the scores likes."""
+        rng, tried = self.rng, np.array([entry.position for entry in ranked])
+        shape = (_CANDIDATES, len(self.names))
+        apart = tried[1:_ELITE] - tried[0]
+        along = rng.standard_normal((_CANDIDATES, len(apart))) @ apart / math.sqrt(_ELITE)
         step = _WIDEST_STEP * (_FINEST_STEP / _WIDEST_STEP) ** progress
-        jitter = step * self.reach * self.rng.standard_normal(along.shape)
-        sizes = np.exp(self.rng.normal(-0.4, 0.6, (count, 1)))
-        return self._inside(elite[0] + sizes * (along + jitter))
+        moves = along + step * self.reach * rng.standard_normal(shape)
+        centres = tried[rng.choice(3, _CANDIDATES, p=[0.7, 0.2, 0.1])]
+        candidates = centres + np.exp(rng.normal(-0.3, 0.6, (_CANDIDATES, 1))) * moves
+        if progress < 0.75:
+            # A setting drawn afresh can reach another valley.
+            afresh = rng.random(shape) < 0.15
+            candidates[:, 1:] = np.where(afresh, rng.random(shape), candidates)[:, 1:]
+        candidates = self._inside(candidates)
+        scores = np.array([entry.score for entry in ranked])
+        return candidates[pick(tried / self.reach, scores, candidates / self.reach, count)]
 
     def nudged(self, position: np.ndarray, size: float) -> np.ndarray:
         """Return a position nearby."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxreg.engine import Lane, Sweep
-from jaxreg.engine.sweep import NARROW, ROUNDING_SIZES
-from jaxreg.optimizers import Units, Values
+from jaxreg.engine.sweep import NARROW, COPY_POWERS
+from jaxreg.optimizers import DECAY, Units, Values
 from jaxreg.timing import Deadline
 from jaxreg.tuning.ledger import Entry, Ledger
 from jaxreg.tuning.outcome import judge
@@ -14,7 +14,7 @@ from jaxreg.tuning.proposals import Proposer
 
 ROUND = NARROW  # on every device, so that all of them try the same trials
 _WIDENINGS = 4
-_REVIEW_AT = (0.4, 0.7)  # shares of the budget after which the best claims are tested
+_REVIEW_AT = (0.3, 0.45, 0.6, 0.75)  # shares of the trials after which the best claims are tested
 _TUNING_SEEDS = 5
 
 
@@ -29,7 +29,7 @@ class Tuned:
 
 def copies_needed(sweep: Sweep) -> int:
     """With minibatches, other seeds test a trial; rounding errors are nothing beside them."""
-    return 1 if sweep.track.batch_size else len(ROUNDING_SIZES)
+    return 1 if sweep.track.batch_size else len(COPY_POWERS)
 
 
 def tune(sweep: Sweep, trials: int, deadline: Deadline) -> Tuned:
@@ -40,14 +40,18 @@ def tune(sweep: Sweep, trials: int, deadline: Deadline) -> Tuned:
     proposer = Proposer(axes, recipe.defaults(), track.seed)
     ledger = Ledger(sweep, deadline)
     _search(ledger, proposer, trials if axes else 1)
+    return conclude(ledger, proposer)
+
+
+def conclude(ledger: Ledger, proposer: Proposer) -> Tuned:
+    """Find the winner among the trials made; call it again after marking one as chaotic."""
+    sweep = ledger.sweep
     copies = copies_needed(sweep)
     ledger.settle(copies, max(sweep.widest, ROUND))
     complete = [entry for entry in ledger.entries if entry.outcome.complete]
     leader = ledger.leader(copies)
-    finalists = sorted(
-        complete, key=lambda e: (e is not leader, e.chaotic and bool(leader), e.outcome.rank)
-    )
-    if track.batch_size and len(ledger.entries) > 1:
+    finalists = sorted(complete, key=lambda entry: (entry is not leader, entry.outcome.rank))
+    if sweep.track.batch_size and len(ledger.entries) > 1:
         finalists = _best_over_seeds(ledger)
     return Tuned(ledger, proposer, finalists)
 
@@ -72,9 +76,12 @@ def _search(ledger: Ledger, proposer: Proposer, trials: int) -> None:
         first += map(trial, proposer.scan(min(ROUND, trials) - 1))
     ledger.explore(first)
 
-    reviews = [share * trials for share in _REVIEW_AT if trials >= 8 * ROUND]
+    # At a constant rate, an adaptive method's quickest settings leave the tolerance again; the
+    # search must hear of that while it can still turn away.
+    unsteady = DECAY not in proposer.axes and not recipe.method.rotation_invariant
+    reviews = [share * trials for share in _REVIEW_AT if unsteady and trials >= 4 * ROUND]
     spreading, polishing = max(1, round(trials / ROUND / 5)), trials // (8 * ROUND) * ROUND
-    widenings = _WIDENINGS
+    widenings, scanned_rate = _WIDENINGS, None
     while left := trials - len(entries):
         if reviews and len(entries) >= reviews[0]:
             del reviews[0]
@@ -87,7 +94,8 @@ def _search(ledger: Ledger, proposer: Proposer, trials: int) -> None:
             positions = proposer.along_rate(ranked, count)
         elif spreading:
             spreading -= 1
-            positions = proposer.spread(ranked, count)
+            scanned_rate = ranked[0].position[0] if scanned_rate is None else scanned_rate
+            positions = proposer.spread(scanned_rate, count)
         else:
             positions = proposer.close_in(ranked, count, progress=len(entries) / trials)
         ledger.explore([trial(position) for position in positions])
