@@ -93,6 +93,7 @@ class Sweep:
             records, last, weights, done = map(np.asarray, outputs)
             records = np.concatenate([records[:, : done[0]], last[:, None]], axis=1)
             evaluations = np.arange(done[0] + 1) * self.track.stride + records[..., 1:].sum(axis=2)
+            weights = self.track.restore(self.course, weights)
             traces += map(Traces, records[: len(part), :, 0], evaluations, weights)
         return traces
 

@@ -121,8 +121,18 @@ class Track:
         start = put(problem.start.astype(self.arithmetic.dtype), shared)
         return Course(rows, gauge, start, rows.layout.mesh, self._rounding())
 
+    def restore(self, course: Course, weights: np.ndarray) -> np.ndarray:
+        """Return a stack of weights from a course in the problem's own coordinates."""
+        if getattr(course.form, "kind", "") != "diagonal":
+            return weights
+        axes, start = self.problem.spectrum.axes, self.problem.start
+        with np.errstate(all="ignore"):
+            moved = np.moveaxis(weights - np.asarray(course.start), 1, -1) @ axes
+        return start + np.moveaxis(moved, -1, 1)
+
     def _rounding(self) -> np.ndarray:
-        epsilon = np.finfo(self.arithmetic.accumulator).eps
+        # In float32 the weights' own rounding, which a sweep has too, outweighs the gradient's.
+        epsilon = np.finfo(self.arithmetic.accumulator).eps / (1 if self.arithmetic.wide else 16)
         return epsilon * self.problem.target_size * np.linalg.norm(self.problem.root, axis=0)
 
 

@@ -37,7 +37,7 @@ PAIRED_BETAS = MULTIPLIER | {"betas.0": MOMENTUM, "betas.1": MEMORY}
 NO_DECAY = {"weight_decay": 0.0}
 LINEAR: dict[str, Any] = {"decay": "noise", "rotation_invariant": True}
 LINE_SEARCH: dict[str, Any] = {"decay": "never", "rotation_invariant": True}
-_FACTORED_FROM = 128  # Optax's defaults for adafactor's factoring and galore's rank
+_FACTORED_FROM = 128  # adafactor's default
 
 
 def _optax(function: str, space: Mapping[str, Axis], name: str = "", **traits: Any) -> Method:
@@ -57,11 +57,6 @@ def _composed(
 
 def _on_vectors(other: str) -> Callable[[tuple[int, ...]], str]:
     return lambda shape: f"With one target this is exactly {other}." if len(shape) == 1 else ""
-
-
-def _galore_remark(shape: tuple[int, ...]) -> str:
-    full = f"At this size its default rank of {_FACTORED_FROM} leaves nothing out."
-    return _on_vectors("adam")(shape) or (full if min(shape) <= _FACTORED_FROM else "")
 
 
 def _adafactor_remark(shape: tuple[int, ...]) -> str:
@@ -162,7 +157,7 @@ _ENTRIES = (
         per_example=True,
         remark=_says("Gives no privacy unless you set noise_multiplier."),
     ),
-    _optax("contrib.galore", WEIGHT, remark=_galore_remark),
+    _optax("contrib.galore", WEIGHT, remark=_on_vectors("adam")),
     _optax("contrib.madgrad", ANY | {"momentum": MOMENTUM}),
     _optax(
         "contrib.momo",

@@ -127,6 +127,8 @@ def _restate(solution: Solution, x: Moments, y: Moments, n: int, objective: Obje
         target_size=float(np.sqrt(np.mean(y_size**2))),
         gradient_noise=scaled(solution.loss) * len(root),
     )
+    if not loss.quadratic:
+        return problem  # so far only the guess that Newton's method starts from
     level = (y.mean - scaling.y_shift) / scaling.y_unit
     return _with_gap_unit(problem, _flat_model(problem, x, level))
 

@@ -61,6 +61,7 @@ class Ledger:
     sweep: Sweep
     deadline: Deadline
     entries: list[Entry] = field(default_factory=list)
+    _descends: bool = False
     _traced: dict[Entry, Traces] = field(default_factory=dict)
 
     def explore(self, trials: Sequence[tuple[Values, np.ndarray]]) -> None:
@@ -82,6 +83,9 @@ class Ledger:
         wary = False
         while most_runs > 0 and (claims := [e for e in self._rivals(copies) if e.claims]):
             most_runs -= 1
+            if self._descends:
+                self._test_descent(claims[0], copies)
+                continue
             jobs: list[tuple[Entry, int]] = []
             for entry in claims[:width]:
                 screening = wary and entry.agreed < _SCREENING_COPIES
@@ -96,12 +100,19 @@ class Ledger:
         while True:
             self.test_claims(copies, width)
             leader = self.leader(copies)
-            unfinished = [e for e in self._rivals(copies) if not e.outcome.complete][:width]
-            if not unfinished:
+            unfinished = [e for e in self._rivals(copies) if not e.outcome.complete]
+            batch = [entry for entry in unfinished if not entry.chaotic][:width]
+            best = leader.outcome.cost if leader else math.inf
+            if not batch and not leader:  # no trial is sound, so the best chaotic one has to do
+                costs = (e.outcome.cost for e in self.entries if e.outcome.converged)
+                best = min(costs, default=math.inf)
+                batch = [entry for entry in unfinished if entry.outcome.cost < best][:width]
+            if not batch:
                 return
-            horizon = leader.outcome.cost - 1 if leader else math.inf
-            lanes = [Lane(entry.values, horizon=horizon) for entry in unfinished]
-            for entry, traces in zip(unfinished, self.run(lanes), strict=True):
+            eager = self._descends and not any(e.doubted or e.chaotic for e in batch)
+            lanes = [Lane(entry.values, horizon=best - 1) for entry in batch]
+            for entry, traces in zip(batch, self.run(lanes, eager=eager), strict=True):
+                entry.doubted |= eager and len(traces.gaps) <= entry.outcome.steps_run + 1
                 self._update(entry, traces)
 
     def traces(self, entry: Entry) -> Traces:
@@ -112,7 +123,11 @@ class Ledger:
 
     def run(self, lanes: Sequence[Lane], *, eager: bool = False, seed: int = 0) -> list[Traces]:
         self.deadline.check()
-        return self.sweep.run(lanes, eager=eager, seed=seed)
+        runs = self.sweep.run(lanes, eager=eager, seed=seed)
+        if not self.entries and not self.sweep.track.batch_size:
+            # Only a line search takes more evaluations at one step than at another.
+            self._descends = any(np.ptp(np.diff(run.evaluations)) > 0 for run in runs)
+        return runs
 
     def _rivals(self, copies: int) -> list[Entry]:
         leader = self.leader(copies)
@@ -128,22 +143,31 @@ class Ledger:
                 self._update(entry, traces)
                 entry.doubted |= entry.outcome.cost > claimed
             elif entry.outcome.converged:
-                same = self._takes_same_steps(entry, traces.gaps)
+                same = self._takes_same_steps(entry, self.traces(entry).gaps, traces.gaps)
                 entry.agreed += same
                 entry.chaotic |= not same
 
-    def _takes_same_steps(self, entry: Entry, copy: np.ndarray) -> bool:
+    def _test_descent(self, entry: Entry, copies: int) -> None:
+        """Test a line search, whose copies need only settle: it accepts no step that climbs.
+
+        At the optimum, searches fail after many evaluations, and each lane waits for all others.
+        """
+        own, *others = self.run([Lane(entry.values, copy) for copy in range(copies)], eager=True)
+        entry.chaotic = not all(self._takes_same_steps(entry, own.gaps, o.gaps) for o in others)
+        if not entry.chaotic and not entry.outcome.complete:
+            self._test([(entry, 0)])
+        if not entry.chaotic and entry.outcome.converged:
+            entry.agreed = copies
+
+    def _takes_same_steps(self, entry: Entry, own: np.ndarray, copy: np.ndarray) -> bool:
         """Say whether a copy agrees, and would even if it strayed a few times further."""
-        own, steps, tolerance = (
-            self.traces(entry).gaps,
-            entry.outcome.steps,
-            self.sweep.track.tolerance,
-        )
-        if len(copy) < len(own):
+        steps, tolerance = entry.outcome.steps, self.sweep.track.tolerance
+        if len(copy) < len(own) or steps >= len(own):
             return False
-        margin = _STRAYING * np.abs(copy - own)
-        crossed = steps == 0 or own[steps - 1] - margin[steps - 1] > tolerance
-        return bool(crossed and np.all(own[steps:] + margin[steps:] <= tolerance))
+        with np.errstate(all="ignore"):
+            margin = _STRAYING * np.abs(copy - own)
+            crossed = steps == 0 or own[steps - 1] - margin[steps - 1] > tolerance
+            return bool(crossed and np.all(own[steps:] + margin[steps:] <= tolerance))
 
     def _update(self, entry: Entry, traces: Traces) -> None:
         outcome = judge(traces, self.sweep.track)

@@ -6,7 +6,6 @@ import numpy as np
 
 from jaxreg.engine import Lane
 from jaxreg.optimizers import Values
-from jaxreg.tuning.ledger import Ledger
 from jaxreg.tuning.outcome import Outcome, judge
 from jaxreg.tuning.search import ROUND, Tuned, copies_needed
 
@@ -31,7 +30,7 @@ def progress(tuned: Tuned) -> list[tuple[int, Outcome]]:
     sweep, total = tuned.ledger.sweep, len(tuned.ledger.entries)
     copies = copies_needed(sweep)
     counts = sorted({1, total} | {n for i in range(20) if (n := ROUND << i) < total})
-    ledger, found = Ledger(sweep, tuned.ledger.deadline), []
+    ledger, found = replace(tuned.ledger, entries=[], _traced={}), []
     for count in counts:
         ledger.entries += [replace(e) for e in tuned.ledger.entries[len(ledger.entries) : count]]
         ledger.settle(copies, max(sweep.widest, ROUND))
