@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from jaxreg.optimizers import LogRange, Method, NearOne, Range
     from jaxreg.regression import fit, solve
     from jaxreg.results import load
-    from jaxreg.roofline import profile
     from jaxreg.study import compare, run, train
+    from jaxreg.study.profiling import profile
 
 __all__ = [
     "JaxregError",
@@ -32,8 +32,8 @@ _HOMES = {
     "optimizers": ("LogRange", "Method", "NearOne", "Range"),
     "regression": ("fit", "solve"),
     "results": ("load",),
-    "roofline": ("profile",),
     "study": ("compare", "run", "train"),
+    "study.profiling": ("profile",),
 }
 
 

@@ -20,12 +20,15 @@ def command(
 ) -> None:
     """Write the report of saved results. Times from different machines are kept apart."""
     from jaxreg.report import write_report
-    from jaxreg.results import load
+    from jaxreg.results.profile import load_folder
 
     if out is None:
         out = folders[0] if len(folders) == 1 and folders[0].is_dir() else _JOINED
     page = write_report(folders, out)
     if json:
-        print_json({"report": str(page), "studies": [load(path).to_dict() for path in folders]})
+        held = [load_folder(path) for path in folders]
+        studies = [study.to_dict() for study, _ in held if study]
+        profiles = [profile.to_dict() for _, each in held for profile in each]
+        print_json({"report": str(page), "studies": studies, "profiles": profiles})
     else:
         print(f"Report: {printable(str(page))}")

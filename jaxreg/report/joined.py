@@ -14,6 +14,7 @@ _LONG_TABLE = 40  # rows
 
 def side_by_side(runs: Sequence[Run]) -> Iterator[Section]:
     """Give each run its own columns, for the cases that ran under the same rules."""
+    runs = [run for run in runs if run.study.comparisons]
     if len(runs) < 2:
         return
     groups, apart = _shared_cases(runs)

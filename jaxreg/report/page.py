@@ -10,7 +10,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from jaxreg.errors import OptionError
-from jaxreg.report import case_sections, joined, method, study_sections
+from jaxreg.report import case_sections, joined, method, profile_sections, study_sections
 from jaxreg.report.blocks import Picture, Table
 from jaxreg.report.canvas import house_style, save
 from jaxreg.report.exports import table_files
@@ -29,10 +29,11 @@ RUN_SECTIONS = (
     study_sections.conditioning,
     case_sections.cases,
     case_sections.failures,
+    profile_sections.profile,
     method.environment,
 )
 # These take all the runs, and come last.
-SHARED_SECTIONS = (joined.side_by_side, method.method)
+SHARED_SECTIONS = (joined.side_by_side, profile_sections.gpu_speed_up, method.method)
 
 # Matplotlib escapes "<" in text, so no name can match these.
 _GROUP = re.compile(r'<g id="(?:series-(\w*)|[^"]*)"')

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxreg.results import Comparison, Study, load
+from jaxreg.results import Comparison, Environment, Study
+from jaxreg.results.profile import Profile, load_folder
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,26 @@ class Run:
     study: Study
     label: str  # such as "Run 2"; empty if the report has only one run
     everyone: Sequence[str]  # the optimizers of all the report's runs
+    profile: Profile | None = None
 
     @property
     def title(self) -> str:
         """The study's name, or its case's if it has only one."""
         cases = self.study.comparisons
         return cases[0].case.name if len(cases) == 1 else self.study.name
+
+    @property
+    def environment(self) -> Environment | None:
+        """Where it was measured, if anything was."""
+        measured = self.study.comparisons[0] if self.study.comparisons else self.profile
+        return measured.environment if measured else None
+
+    @property
+    def headline(self) -> str:
+        """What it found, in a few sentences."""
+        if self.profile and self.study.complete and not self.study.comparisons:
+            return self.profile.verdict
+        return self.study.headline
 
     def name(self, what: str, comparison: Comparison | None = None) -> str:
         """Return a unique name, safe as a file name and an anchor, for a part of this run."""
@@ -37,14 +52,20 @@ def load_runs(folders: Sequence[Path]) -> list[Run]:
     """Load each folder once, and give each machine in it a run of its own."""
     parts = []
     for folder in {Path(folder).resolve(): Path(folder) for folder in folders}.values():
-        study = load(folder)
+        study, profiles = load_folder(folder)
         machines: dict[str, list[Comparison]] = {}
-        for comparison in study.comparisons:
+        for comparison in study.comparisons if study else []:
             machines.setdefault(comparison.environment.machine, []).append(comparison)
-        groups = list(machines.values()) or [[]]
-        parts += [(folder, Study(study.name, group, study.complete)) for group in groups]
-    everyone = list(dict.fromkeys(s.optimizer for _, study in parts for s in study.standings))
+        profiled = {profile.environment.machine: profile for profile in profiles}
+        name, complete = (study.name, study.complete) if study else ("profile", True)
+        parts += [
+            (folder, Study(name, machines.get(machine, []), complete), profiled.get(machine))
+            for machine in {**machines, **profiled} or [""]
+        ]
+    ranked = [standing.optimizer for _, study, _ in parts for standing in study.standings]
+    raced = [race.optimizer for *_, profile in parts if profile for race in profile.races]
+    everyone = list(dict.fromkeys(ranked + raced))
     return [
-        Run(folder, study, f"Run {number}" if len(parts) > 1 else "", everyone)
-        for number, (folder, study) in enumerate(parts, 1)
+        Run(folder, study, f"Run {number}" if len(parts) > 1 else "", everyone, profile)
+        for number, (folder, study, profile) in enumerate(parts, 1)
     ]

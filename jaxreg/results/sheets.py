@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from jaxreg.results.comparison import Comparison
     from jaxreg.results.study import Study
 
-_TEXT_COLUMNS = frozenset(
-    ("optimizer", "status", "flags", "case", "best", "reason", "settings", "record", "change")
+_TEXT_COLUMNS = (
+    *("optimizer", "status", "flags", "case", "best", "reason", "settings", "record", "change"),
+    *("dtype", "bound", "ceiling", "phase", "operation"),
 )
 
 

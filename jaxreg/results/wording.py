@@ -35,7 +35,7 @@ def duration(seconds: float | None) -> str:
     """
     if seconds is None:
         return MISSING
-    for unit, scale in (("µs", 1e6), ("ms", 1e3)):
+    for unit, scale in (("ns", 1e9), ("µs", 1e6), ("ms", 1e3)):
         if seconds * scale < 999.5:
             return f"{figure(seconds * scale)} {unit}"
     return f"{figure(seconds)} s"

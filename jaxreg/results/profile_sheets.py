@@ -1,0 +1,172 @@
+"""A profile's tables, shared by the terminal, notebooks and the report."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec.structs import astuple
+
+from jaxreg.results.crossings import SpeedUp
+from jaxreg.results.noise import median_interval
+from jaxreg.results.roofline import StepCost
+from jaxreg.results.sheets import Sheet
+from jaxreg.results.wording import duration, figure, gap_text, one_line, times, whole
+
+if TYPE_CHECKING:
+    from jaxreg.results.profile import Profile
+
+_WHICH = ["size", "dtype", "optimizer"]
+
+
+def metric(value: float, unit: str) -> str:
+    """Write an amount with its decimal prefix.
+
+    >>> metric(1.234e10, "B/s"), metric(80, "B")
+    ('12.3 GB/s', '80.0 B')
+    """
+    power = sum(value >= 999.5 * 1000**step for step in range(5))
+    return f"{figure(value / 1000**power)} {' kMGTP'[power].strip()}{unit}"
+
+
+def profile_sheets(profile: "Profile") -> Iterator[tuple[str, str, Sheet]]:
+    """Yield the name, title and cells of each table that has rows."""
+    environment = profile.environment
+    rules = f"{environment.dtype}, budget {profile.budget:,} steps, {profile.trials:,} trials each"
+    tables = [
+        ("ceilings", f"Ceilings of {one_line(environment.hardware)}", _ceilings(profile)),
+        ("setup", "Before the first step", _setup(profile)),
+        ("steps", "One step", _steps(profile)),
+        ("rates", "Against the ceilings", _rates(profile)),
+        ("precision", "Precision", _precision(profile)),
+        ("races", f"Time to the tolerance: {rules}", _races(profile)),
+        ("operations", "The costliest operations in the trace", _operations(profile)),
+    ]
+    return (table for table in tables if table[2].rows)
+
+
+def speed_up_sheet(speed_ups: Sequence[SpeedUp]) -> Sheet:
+    """Return a GPU's steps beside a CPU's."""
+    rows = [
+        [
+            *_which(each),
+            *map(duration, (each.cpu_step_seconds, each.gpu_step_seconds)),
+            *map(times, (each.step, each.run)),
+        ]
+        for each in speed_ups
+    ]
+    return _plain([*_WHICH, "CPU step", "GPU step", "speed-up", "with transfer"], rows)
+
+
+def _plain(header: list[str], rows: list[list[str]]) -> Sheet:
+    return Sheet(header, rows, [""] * len(rows))
+
+
+def _which(record: StepCost | SpeedUp) -> list[str]:
+    return [str(record.size), record.dtype, one_line(record.optimizer)]
+
+
+def _ceilings(profile: "Profile") -> Sheet:
+    ceilings = profile.ceilings
+    size, rate = astuple(ceilings.bandwidths[-1])
+    rows = [
+        [f"reading {metric(size, 'B')} from memory", metric(rate, "B/s")],
+        ["reading at the best size for the cache", metric(ceilings.bandwidth(0), "B/s")],
+        *(
+            [f"matrix product in {d}", metric(r, "flop/s")]
+            for d, r in ceilings.matrix_rates.items()
+        ),
+        ["calling a compiled program", duration(ceilings.call_seconds)],
+        ["one launch inside a compiled loop", duration(ceilings.launch_seconds)],
+    ]
+    return _plain(["ceiling", "measured"], rows)
+
+
+def _setup(profile: "Profile") -> Sheet:
+    rows = [
+        [
+            *_which(cost),
+            *map(duration, (cost.trace_seconds, cost.compile_seconds, cost.transfer_seconds)),
+            metric(cost.peak_bytes, "B"),
+        ]
+        for cost in profile.results
+    ]
+    return _plain([*_WHICH, "trace", "compile", "transfer", "peak memory"], rows)
+
+
+def _steps(profile: "Profile") -> Sheet:
+    rows = [
+        [
+            *_which(cost),
+            f"{duration(cost.step_seconds)} {_spread(cost)}",
+            *map(duration, (cost.gradient_seconds, cost.update_seconds)),
+        ]
+        for cost in profile.results
+    ]
+    return _plain([*_WHICH, "step", "gradient", "update"], rows)
+
+
+def _spread(cost: StepCost) -> str:
+    low, high, _ = median_interval(cost.samples)
+    return f"±{(high - low) / 2 / cost.step_seconds:.0%}"
+
+
+def _rates(profile: "Profile") -> Sheet:
+    rows = [
+        [
+            *_which(cost),
+            metric(record["bytes_per_second"], "B/s"),
+            metric(record["flops_per_second"], "flop/s"),
+            f"{figure(100 * record['roofline_fraction'], 2)}%",
+            record["bound"],
+        ]
+        for cost, record in zip(profile.results, profile.records(), strict=True)
+    ]
+    return _plain([*_WHICH, "data", "arithmetic", "roofline", "bound"], rows)
+
+
+def _precision(profile: "Profile") -> Sheet:
+    """Set each floor beside the time of a gradient, at its own size and at the largest."""
+    seconds = {
+        (c.size, c.dtype): c.gradient_seconds / c.gradients_per_step for c in profile.results
+    }
+    ends = [floor.size for floor in profile.floors[:1]] + [r.size for r in profile.results[-1:]]
+    sizes = list(dict.fromkeys(ends))
+    rows = [
+        [
+            floor.dtype,
+            *map(gap_text, (floor.gap, floor.tolerance)),
+            *(duration(seconds.get((size, floor.dtype))) for size in sizes),
+        ]
+        for floor in profile.floors
+    ]
+    return _plain(["dtype", "floor", "tolerance", *(f"gradient, {size}" for size in sizes)], rows)
+
+
+def _races(profile: "Profile") -> Sheet:
+    rows = [
+        [
+            str(race.size),
+            one_line(race.optimizer),
+            race.status.replace("_", " "),
+            whole(race.steps),
+            *map(duration, (race.seconds, race.direct_seconds)),
+            times(race.ratio),
+        ]
+        for race in profile.races
+    ]
+    styles = ["winner" if r.ahead else "" if r.seconds else "failed" for r in profile.races]
+    header = ["size", "optimizer", "status", "steps", "time", "direct solve", "vs direct"]
+    return Sheet(header, rows, styles)
+
+
+def _operations(profile: "Profile") -> Sheet:
+    rows = [
+        [
+            one_line(op.phase),
+            one_line(op.name),
+            whole(op.calls),
+            duration(op.seconds),
+            f"{op.share:.0%}",
+        ]
+        for op in profile.operations
+    ]
+    return _plain(["phase", "operation", "calls", "time", "share"], rows)
