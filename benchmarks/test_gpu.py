@@ -1,0 +1,113 @@
+"""The targets on a GPU, quickest first, and the profiles that `make gpu-check` leaves behind."""
+
+import os
+import statistics
+from pathlib import Path
+
+import numpy as np
+import optax
+import pytest
+
+import jaxreg
+from benchmarks import peers, referee
+from benchmarks.workloads import AS_GIVEN, STEPS, label, same_weights, sgd_track, synthetic, uniform
+from jaxreg.engine import Solo
+from jaxreg.report import write_report
+from jaxreg.roofline import Probes
+from jaxreg.timing import measure
+from tests.gpu.card import DEVICE, ON_A_CARD, REHEARSAL
+
+pytestmark = ON_A_CARD
+TITLE = "Rehearsal on the CPU" if REHEARSAL else "GPU"
+
+
+def sgd_on_device(x, y, rate):
+    return Solo(*sgd_track(x, y, device=DEVICE), {"learning_rate": rate})
+
+
+def race_steps(race, solo, x, y, steps, target):
+    """Race our loop against a Python loop over a jitted step, both on rows that are in place."""
+    job, optimizer = solo.job(steps), optax.sgd(solo.values["learning_rate"])
+    peer = peers.python_loop(*peers.place(x, y, device=DEVICE), optimizer, steps)
+    race(
+        f"{TITLE}: {steps:,} gradient steps, {label(x)}",
+        ours=lambda: np.asarray(job()[-1]),
+        peers={"jit(grad) in a Python loop": peer},
+        check=same_weights,
+        target=target,
+    )
+
+
+@pytest.mark.parametrize("shape", [(15, 1), (1000, 20)])
+def test_small_problems(race, shape):
+    x, y, rate = uniform(*shape)
+    race_steps(race, sgd_on_device(x, y, rate), x, y, STEPS, target=10)
+
+
+def test_the_clock_waits_for_the_device(figure):
+    solo = sgd_on_device(*uniform(1000, 20))
+    samples = measure({steps: solo.job(steps) for steps in (200, 2000)})
+    short, long = map(statistics.median, samples.values())
+    figure(f"{TITLE}: time of 2,000 steps / time of 200", long / short, at_least=8)
+
+
+def test_eight_gigabytes(race, figure):
+    x, y, rate = uniform(100_000 if REHEARSAL else 10_000_000, 100)
+    solo, steps = sgd_on_device(x, y, rate), 10
+    race_steps(race, solo, x, y, steps, target=1.8)
+    probes = Probes(solo.track.mesh)
+    samples = probes.beside({"steps": solo.job(steps)}, x.nbytes)["steps"]
+    reached = steps * (x.nbytes + y.nbytes) / statistics.median(samples)
+    figure(
+        f"{TITLE}: share of the measured bandwidth, {label(x)}, {solo.track.rows.layout}",
+        reached / probes.ceilings([]).bandwidth(x.nbytes),
+        at_least=0.8,
+    )
+
+
+@pytest.mark.parametrize("n_rows", [1000] if REHEARSAL else [10_000, 200_000])
+def test_tuning(race, figure, n_rows):
+    x, y = synthetic(rows=n_rows, features=20 if REHEARSAL else 100)
+    trials = 16 if REHEARSAL else 128
+    grids = {name: peers.grid(name, trials) for name in peers.OPTIMIZERS}
+    options = {"optimizers": list(grids), "trials": trials, **AS_GIVEN}
+    name, found = f"{TITLE}: tune 4 × {trials} trials, {label(x)}", {}
+
+    def check(comparison, gaps):
+        referee.replay(x, y, comparison.to_dict())
+        found.update(ours=comparison, ratios=referee.step_ratios(comparison.to_dict(), gaps))
+
+    race(
+        name,
+        ours=lambda: jaxreg.compare(x, y, device=DEVICE, **options),
+        seconds=lambda comparison: comparison.tuning_seconds,
+        peers={"row sweep": peers.row_sweep(*peers.place(x, y, device=DEVICE), grids, STEPS)},
+        check=check,
+        target=10,
+        rounds=1,
+    )
+    figure(f"{name}: our steps / its steps", max(found["ratios"].values()), at_most=1)
+    on_cpu = jaxreg.compare(x, y, device="cpu", **options)
+    pairs = [(result, on_cpu[result.optimizer]) for result in found["ours"].ranking]
+    differing = sum(a.steps != b.steps and not (a.chaotic or b.chaotic) for a, b in pairs)
+    figure(f"{name}: step counts unlike those tuned on the CPU", differing, at_most=0)
+
+
+@pytest.mark.parametrize(
+    ("device", "trace"), list(dict.fromkeys([("cpu", False), (DEVICE, False), (DEVICE, True)]))
+)
+def test_profile(figure, tmp_path, device, trace):
+    """The trace has a run of its own, so that a barred profiler costs no other result."""
+    out = Path(os.environ.get("JAXREG_GPU_RESULTS", tmp_path))
+    options = {"sizes": "200x10,1000x50" if REHEARSAL else None}
+    options["dtypes"] = "float64,float32,bfloat16" + ",tf32" * (device == "gpu")
+    if trace:
+        options |= {"sizes": options["sizes"] or "20000x1000", "dtypes": "float64"}
+        assert jaxreg.profile(device=device, trace=True, out=out / "traced", **options).operations
+        write_report([out / "traced"], out / "traced")
+        return
+    found = jaxreg.profile(device=device, out=out, **options)
+    write_report([out], out)
+    assert found.notes == []
+    highest = max(map(found.ceilings.fraction, found.results))
+    figure(f"{TITLE}: highest roofline fraction on the {device.upper()}", highest, at_most=1)
