@@ -45,6 +45,12 @@ def cold(*arguments):
         return command(*arguments, JAXREG_CACHE_DIR=cache)
 
 
+def compilations(cache, *arguments):
+    """Run a jaxreg command on this cache; return it, and how many programs JAX says it compiled."""
+    finished = command(*arguments, JAXREG_CACHE_DIR=str(cache), JAX_LOG_COMPILES="1")
+    return finished, finished.stderr.count("Finished XLA compilation")
+
+
 def with_peak_memory(*arguments):
     """Run a jaxreg command; return its JSON, and the most bytes that it ever held.
 

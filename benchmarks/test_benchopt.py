@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import peers, referee
-from benchmarks.processes import cold, python
+from benchmarks.processes import cold, command, compilations, python
 from benchmarks.workloads import STEPS, synthetic
 
 pytestmark = pytest.mark.slow
@@ -17,19 +17,25 @@ HERE = Path(__file__).parent
 TRIALS = 16
 
 
-@pytest.fixture
-def benchopt(tmp_path):
-    """Return a call that runs benchopt, with no plots, and returns the path of its results."""
+class Benchopt:
+    """Runs benchopt with no plots, on a copy of its folder, and remembers how long that took."""
+
+    def __init__(self, scratch):
+        self.folder = shutil.copytree(HERE / "benchopt_sweep", scratch / "sweep")
+        self.curves, self.seconds = scratch / "curves.parquet", None
+
+    def run(self):
+        self.curves.unlink(missing_ok=True)
+        options = "--local", "--no-plot", "--no-cache", "--no-timeout", "--output", self.curves
+        arguments = "-m", "benchopt", "run", self.folder, *options
+        self.seconds = python(*arguments, PYTHONPATH=str(HERE.parent)).seconds
+        return self.curves
+
+
+@pytest.fixture(scope="module")
+def benchopt(tmp_path_factory):
     pytest.importorskip("benchopt", reason="benchopt is in the extra `peers`")
-    folder = shutil.copytree(HERE / "benchopt_sweep", tmp_path / "sweep")
-    output = tmp_path / "curves.parquet"
-
-    def run():
-        options = "--local", "--no-plot", "--no-cache", "--no-timeout", "--output", output
-        python("-m", "benchopt", "run", folder, *options, PYTHONPATH=str(HERE.parent))
-        return output
-
-    return run
+    return Benchopt(tmp_path_factory.mktemp("benchopt"))
 
 
 def check(finished, path):
@@ -52,21 +58,29 @@ def check(finished, path):
             np.testing.assert_allclose(curve["objective_value"], expected, rtol=1e-5, atol=1e-20)
 
 
-@pytest.mark.parametrize(
-    ("name", "optimizers", "trials", "target", "rounds"),
-    [
-        ("4 × 16 trials", ",".join(peers.OPTIMIZERS), TRIALS, 10, 3),
-        ("all × 128 trials", "all,-dpsgd", 128, 1, 1),
-    ],
-    ids=["four", "all"],
-)
-def test_cold_compare(race, benchopt, name, optimizers, trials, target, rounds):
+def test_the_same_four(race, benchopt):
+    options = "--optimizers", ",".join(peers.OPTIMIZERS), "--trials", TRIALS, "--json"
     race(
-        f"jaxreg compare, {name}, cold",
-        ours=lambda: cold("compare", "--optimizers", optimizers, "--trials", trials, "--json"),
-        peers={"benchopt, 4 × 16 trials": benchopt},
+        f"jaxreg compare, 4 × {TRIALS} trials, cold",
+        ours=lambda: cold("compare", *options),
+        peers={"benchopt": benchopt.run},
         check=check,
-        target=target,
-        rounds=rounds,
+        target=10,
+        rounds=3,
         warm_up=False,
     )
+
+
+def test_all_optimizers(figure, benchopt, tmp_path):
+    """Against the 64 trials above, which are run again only if that case was left out."""
+    if benchopt.seconds is None:
+        benchopt.run()
+    arguments = "compare", "--optimizers", "all,-dpsgd", "--trials", 128, "--json"
+    first = command(*arguments, JAXREG_CACHE_DIR=str(tmp_path))
+    second, compiled = compilations(tmp_path, *arguments)
+    check(first, benchopt.curves)
+    row = "jaxreg compare, all × 128 trials"
+    figure(f"{row}, cold, seconds", first.seconds)
+    figure(f"{row}, cold / benchopt's 4 × {TRIALS}", first.seconds / benchopt.seconds, at_most=1)
+    figure(f"{row}, warm, seconds", second.seconds)
+    figure(f"{row}, warm: programs compiled", compiled, at_most=0)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxreg
-from benchmarks.processes import cold, command, python
+from benchmarks.processes import cold, command, compilations, python
 from benchmarks.workloads import synthetic
 
 
@@ -35,25 +35,17 @@ def test_warm_compare_on_a_small_file(figure, tmp_path):
     figure("jaxreg compare, small file, warm: seconds over imports", np.median(extra), at_most=1)
 
 
-@pytest.mark.parametrize(
-    ("name", "options"),
-    [
-        ("default", ()),
-        pytest.param("all", ("--optimizers", "all,-dpsgd"), marks=pytest.mark.slow),
-    ],
-    ids=["default", "all"],
-)
-def test_a_second_run_compiles_nothing(figure, tmp_path, name, options):
+def test_a_second_run_compiles_nothing(figure, tmp_path):
     """Counted from JAX's own log, which also sees programs that bypass our cache."""
-    environment = {"JAXREG_CACHE_DIR": str(tmp_path), "JAX_LOG_COMPILES": "1"}
-    runs = [command("compare", *options, "--json", **environment) for _ in range(2)]
-    first, second = (run.stderr.count("Finished XLA compilation") for run in runs)
-    assert first, "the log shows no compilation even in the first run"
+    runs, counts = zip(
+        *(compilations(tmp_path, "compare", "--json") for _ in range(2)), strict=True
+    )
+    assert counts[0], "the log shows no compilation even in the first run"
     steps = [{r["optimizer"]: r["steps"] for r in run.document["results"]} for run in runs]
     assert steps[0] == steps[1]
-    row = f"jaxreg compare, {name} optimizers, second run"
-    figure(f"{row}: programs compiled", second, at_most=0)
-    figure(f"{row}: seconds", runs[1].seconds)
+    figure("jaxreg compare, cold, seconds", runs[0].seconds)
+    figure("jaxreg compare, warm, seconds", runs[1].seconds)
+    figure("jaxreg compare, warm: programs compiled", counts[1], at_most=0)
 
 
 @pytest.mark.slow

@@ -43,6 +43,7 @@ def test_steps(race, n_rows, n_features, steps, dtype):
         peers={"jit(grad)": peers.python_loop(*work), "scan of grad": peers.scan_loop(*work)},
         check=same_weights,
         target=TARGETS.get((n_rows, n_features, dtype)),
+        rounds=5 if x.size <= 10_000_000 else 3,
     )
 
 
@@ -67,4 +68,5 @@ def test_against_a_bare_pass(race, shape, dtype):
         peers={name: repeated(one_pass) for name, one_pass in peers.bare_passes(x).items()},
         check=lambda weights, _: same_weights(weights, expected),
         target=1 / MOST_PASSES,
+        rounds=3,
     )

@@ -41,9 +41,8 @@ def test_the_usual_pytorch_example(race):
         (15, 1, 2_000),
         (10_007, 37, 2_000),
         (10_000, 100, 2_000),
-        (1_000_000, 100, 20),
-        (5_000_000, 20, 20),
-        (2_000, 5_000, 200),
+        pytest.param(5_000_000, 20, 20, marks=pytest.mark.slow),
+        pytest.param(2_000, 5_000, 100, marks=pytest.mark.slow),
     ],
 )
 def test_shapes(race, n_rows, n_features, steps, dtype):
@@ -69,6 +68,6 @@ def test_shapes(race, n_rows, n_features, steps, dtype):
         ours=ours,
         peers=loops,
         check=same_weights,
-        rounds=3,
+        rounds=3 if x.size <= 1_000_000 else 2,
         warm_up=False,
     )

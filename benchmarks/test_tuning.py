@@ -26,12 +26,13 @@ SWEEPS = {"row sweep": (peers.row_sweep, 100), "Gram sweep": (peers.gram_sweep, 
         pytest.param("row sweep", 100, 128, marks=pytest.mark.slow),
         ("Gram sweep", 100, 16),
         ("Gram sweep", 100, 128),
-        pytest.param("Gram sweep", 1000, 16, marks=pytest.mark.slow),
+        ("Gram sweep", 1000, 16),
         pytest.param("Gram sweep", 1000, 128, marks=pytest.mark.slow),
     ],
 )
 def test_tuning(race, figure, peer, n_features, trials):
-    x, y = synthetic(features=n_features)
+    # On the Gram matrix neither side's time depends on the rows, so 1,000 features get fewer.
+    x, y = synthetic() if n_features == 100 else synthetic(rows=2000, features=n_features)
     sweep, target = SWEEPS[peer]
     grids = {name: peers.grid(name, trials) for name in peers.OPTIMIZERS}
     name = f"Tune 4 × {trials} trials, {n_features:,} features, {peer}"

@@ -66,12 +66,14 @@ def measure(
     cap_seconds: float = CAP_SECONDS,
     deadline: Deadline | None = None,
     clock: Clock = time.perf_counter,
+    agree: Callable[[float], float] = float,
 ) -> dict[Key, list[float]]:
     """Return the seconds that each job takes, sampled in turns so that drift hits all alike.
 
     A job must be compiled already and must wait for its device. Each is first run once to warm
     up, unless `warm_ups` says how long such a run took. A warm-up longer than the cap counts as a
-    sample, since warming is no part of it worth a second run.
+    sample, since warming is no part of it worth a second run. Where several processes run the
+    jobs, `agree` must give all of them the same reading, or they would repeat them differently.
     """
     deadline = deadline or Deadline()
 
@@ -81,9 +83,10 @@ def measure(
         with Stopwatch(clock) as watch:
             for _ in range(calls):
                 job()
-        return watch.seconds / calls
+        return agree(watch.seconds) / calls
 
-    first = {key: (warm_ups or {}).get(key) or sample(key, 1) for key in jobs}
+    known = warm_ups or {}
+    first = {key: agree(known[key]) if key in known else sample(key, 1) for key in jobs}
     # A first call can be many times slower than the rest, so short jobs are sized by a second.
     sized = {key: sample(key, 1) if s < cap_seconds / 50 else s for key, s in first.items()}
     calls = {key: math.ceil(_SHORTEST_SAMPLE / max(s, 1e-6)) for key, s in sized.items()}

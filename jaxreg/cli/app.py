@@ -24,10 +24,7 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in COMMANDS:
-        try:
-            app.command(name)(import_module(f"jaxreg.cli.{name}").command)
-        except ModuleNotFoundError:
-            continue
+        app.command(name)(import_module(f"jaxreg.cli.{name}").command)
     return app
 
 
@@ -54,4 +51,6 @@ def _is_abandoned(thread: threading.Thread) -> bool:
 def _fail(message: str) -> None:
     print(f"Error: {printable(message)}", file=sys.stderr)
     # diff exits with 1 for a regression, so errors take the code of a usage error.
+    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        os._exit(2)  # an orderly exit would wait for the other processes
     raise SystemExit(2)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from jaxreg.cli import hosts
 from jaxreg.cli import shared_options as shared
 from jaxreg.cli.data_options import with_data_options
 from jaxreg.cli.tables import print_comparison
@@ -32,6 +33,10 @@ def command(
     dtype: shared.Dtype = None,
     device: shared.Device = None,
     shard: shared.Shard = False,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
     loss: Annotated[str, Option(metavar="NAME", help="squared, huber or logistic.")] = "squared",
     huber_delta: Annotated[
         float | None, Option(help="Where Huber's loss turns linear. Default: from the residuals.")
@@ -49,9 +54,14 @@ def command(
 ) -> None:
     """Tune optimizers on one problem, and time them against the direct solve."""
     from jaxreg.cli.progress import showing_progress
+    from jaxreg.engine.hosts import is_first
     from jaxreg.study import compare
 
-    with user_output_to_stderr(), showing_progress() as observer:
+    with (
+        hosts.joining(distributed, coordinator, processes, process_id) as joined,
+        user_output_to_stderr(),
+        showing_progress() as observer,
+    ):
         comparison = compare(
             data,
             optimizers=optimizers,
@@ -65,7 +75,7 @@ def command(
             start=start,
             dtype=dtype,
             device=device,
-            shard=shard,
+            shard=shard or joined,
             loss=loss,
             huber_delta=huber_delta,
             ridge=ridge,
@@ -77,6 +87,8 @@ def command(
             observer=observer,
             **vars(data_options),
         )
+    if not is_first():
+        return
     print_notes(comparison.case.notes)
     if json:
         print_json(comparison.to_dict())

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from jaxreg.cli import hosts
 from jaxreg.cli import shared_options as shared
 from jaxreg.cli.tables import print_study
 from jaxreg.cli.terminal import print_json, print_notes, user_output_to_stderr
@@ -24,6 +25,10 @@ def command(
     dtype: shared.Dtype = None,
     device: shared.Device = None,
     shard: shared.Shard = False,
+    distributed: hosts.Distributed = False,
+    coordinator: hosts.Coordinator = None,
+    processes: hosts.Processes = None,
+    process_id: hosts.ProcessId = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Stop then, keeping what is finished.")
     ] = None,
@@ -35,9 +40,14 @@ def command(
     deadline = Deadline(time_limit)  # loading JAX counts too
 
     from jaxreg.cli.progress import showing_progress
+    from jaxreg.engine.hosts import is_first
     from jaxreg.study import run
 
-    with user_output_to_stderr(), showing_progress() as observer:
+    with (
+        hosts.joining(distributed, coordinator, processes, process_id) as joined,
+        user_output_to_stderr(),
+        showing_progress() as observer,
+    ):
         results = run(
             study,
             out=out,
@@ -51,8 +61,10 @@ def command(
             seed=seed,
             dtype=dtype,
             device=device,
-            shard=shard or None,
+            shard=shard or joined or None,
         )
+    if not is_first():
+        return
     notes = (f"{c.case.name}: {note}" for c in results.comparisons for note in c.case.notes)
     print_notes(notes)
     if json:

@@ -48,7 +48,7 @@ def direct_solvers(track: Track) -> Iterator[tuple[str, Program, tuple]]:
 def _whole(rows: Rows) -> tuple[jax.Array, jax.Array]:
     """Return X and y, with the penalty as further rows. LAPACK has no bfloat16."""
     x, y = rows.x.T if rows.layout.transposed else rows.x, rows.y
-    x, y = x[: rows.n_rows].astype(rows.accumulator), y[: rows.n_rows].astype(rows.accumulator)
+    x, y = x.astype(rows.accumulator), y.astype(rows.accumulator)
     if rows.penalty is None:
         return x, y
     roots = jnp.diag(jnp.sqrt(rows.n_rows * rows.penalty.ravel().astype(x.dtype)))

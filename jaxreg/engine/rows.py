@@ -11,6 +11,7 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
 from jaxreg.engine.devices import AXIS, Arithmetic, put, replicated, split
+from jaxreg.errors import OptionError
 from jaxreg.problems import LOSSES, Problem
 
 _TALL_BLOCK_ROWS = 1024
@@ -116,6 +117,8 @@ class Rows:
 
     def per_example_gradients(self, weights: jax.Array) -> jax.Array:
         """Return one gradient for each row; their mean is the gradient."""
+        if self.layout.mesh.is_multi_process:
+            raise OptionError("It needs a gradient for each row, which one host must hold.")
         x, y = (
             (self.x.T if self.layout.transposed else self.x)[: self.n_rows],
             self.y[: self.n_rows],
@@ -135,27 +138,32 @@ def place_rows(problem: Problem, arithmetic: Arithmetic, layout: Layout) -> Rows
     assert problem.dataset is not None
     assert problem.targets is not None
     dataset, dtype, mesh = problem.dataset, arithmetic.dtype, layout.mesh
-    (n, *targets), columns = problem.targets.shape, len(problem.optimum)
-    multiple = mesh.size * _ALIGNMENT if mesh.size > 1 else 1
+    (held, *targets), columns = problem.targets.shape, len(problem.optimum)
+    processes, own = mesh.size // len(mesh.local_devices), slice(None)
+    if processes > 1 and held == problem.n_rows:
+        own = slice(jax.process_index(), None, processes)
+    multiple = _ALIGNMENT if mesh.size > 1 else 1
     if layout.block_rows:
-        multiple = mesh.size * max(layout.block_rows, _TALL_BLOCK_ROWS)
-    padded = -(-n // multiple) * multiple
+        multiple = max(layout.block_rows, _TALL_BLOCK_ROWS)
+    padded = -(-problem.n_rows // (mesh.size * multiple)) * len(mesh.local_devices) * multiple
     stored = _aligned_zeros((columns, padded) if layout.transposed else (padded, columns), dtype)
     x, y = stored.T if layout.transposed else stored, _aligned_zeros((padded, *targets), dtype)
-    problem.scaling.write_rows(dataset.x, x)
-    y[:n] = problem.targets
+    n = len(problem.targets[own])
+    problem.scaling.write_rows(dataset.x[own], x)
+    y[:n] = problem.targets[own]
     if dataset.row_weights is not None:
-        roots = np.sqrt(dataset.row_weights / dataset.row_weights.mean())
         for part in (x[:n].T, y[:n].T):
-            np.multiply(part, roots, out=part, casting="unsafe")
+            np.multiply(part, np.sqrt(dataset.row_weights[own]), out=part, casting="unsafe")
     penalty = problem.penalty.reshape(-1, *(1 for _ in targets))
     small = (
         penalty.astype(dtype) if penalty.any() else None,
         np.asarray(problem.threshold, dtype),
         np.asarray(problem.optimal_loss, dtype),
     )
-    arrays = (*put((stored, y), split(mesh)), *put(small, replicated(mesh)))
-    return Rows(*arrays, problem.loss.name, n, layout)  # type: ignore[call-arg]
+    with jax.enable_x64(True):
+        big = jax.make_array_from_process_local_data(split(mesh), (stored, y))
+    arrays = (*big, *put(small, replicated(mesh)))
+    return Rows(*arrays, problem.loss.name, problem.n_rows, layout)  # type: ignore[call-arg]
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

@@ -50,9 +50,9 @@ def pose(dataset: Dataset, objective: Objective) -> Problem:
     )
     x_moments = Moments.of_rows(dataset.x, dataset.row_weights)
     y_moments = Moments.of_rows(y.reshape(n, -1), dataset.row_weights)
-    problem = _restate(solution, x_moments, y_moments, n, objective)
-    targets = (y - problem.scaling.y_shift) / problem.scaling.y_unit
-    problem = replace(problem, dataset=dataset, targets=targets)
+    weights = dataset.row_weights
+    rows = replace(dataset, y=y, row_weights=None if weights is None else weights / weights.mean())
+    problem = _restate(solution, x_moments, y_moments, n, objective).with_rows(rows)
     return problem if loss.quadratic else _solve_by_newton(problem, objective)
 
 

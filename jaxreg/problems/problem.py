@@ -1,6 +1,6 @@
 """A problem as optimizers meet it: their coordinates, their start, and the exact answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Problem:
     here is in the optimizer's coordinates; `scaling` leads back to the data's units.
 
     Attributes:
-        dataset: The rows in their original units, or None if they were streamed past.
+        dataset: The rows in their original units, with weights of mean 1; None if streamed past.
         targets: The scaled y of those rows.
         threshold: Where Huber's loss turns linear.
         optimum: The minimiser nearest the start.
@@ -50,6 +50,11 @@ class Problem:
     gap_unit: float
     target_size: float
     gradient_noise: float
+
+    def with_rows(self, dataset: Dataset) -> "Problem":
+        """Return the problem holding these rows: all, or one process's share."""
+        targets = (dataset.y - self.scaling.y_shift) / self.scaling.y_unit
+        return replace(self, dataset=dataset, targets=targets)
 
     def gaps(self, weights: Array) -> Array:
         """Return the gap, in float64, of each entry in a stack of weights."""

@@ -1,12 +1,13 @@
 """The two ways in: compare optimizers on one problem, or run a study of many."""
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
+from jaxreg.engine.hosts import is_first
 from jaxreg.errors import OptionError
 from jaxreg.optimizers import select
-from jaxreg.results import Comparison, Study, load, open_store
+from jaxreg.results import Comparison, Store, Study, load, open_store
 from jaxreg.study.options import parse_options
 from jaxreg.study.runner import Fixture, Observer, Runner
 from jaxreg.study.subject import Subject
@@ -37,7 +38,7 @@ def compare(
     """
     subject = make_subject(data, y, options)
     fixture = Fixture(subject, select(optimizers))
-    with nullcontext() if out is None else open_store(out) as store:
+    with _store(out, subject.options.shard) as store:
         comparisons = Runner("compare", [fixture], store, observer or Observer(), Deadline()).run()
     assert comparisons is not None
     return comparisons[0]
@@ -70,12 +71,16 @@ def run(
     lists = {repr(own): own for _, own in suite.cases}
     methods = {text: given or select(own, suite.folder) for text, own in lists.items()}
     fixtures = [Fixture(subject, methods[repr(own)]) for subject, own in suite.cases]
-    with open_store(out) as store:
+    with _store(out, any(subject.options.shard for subject, _ in suite.cases)) as store:
         runner = Runner(suite.name, fixtures, store, observer or Observer(), deadline)
         comparisons = runner.run()
     if comparisons is not None:
         return Study(suite.name, comparisons, complete=True)
     return load(out) if runner.planned else Study(suite.name, [], complete=False)
+
+
+def _store(out: str | Path | None, shard: bool) -> AbstractContextManager[Store | None]:
+    return nullcontext() if out is None or (shard and not is_first()) else open_store(out)
 
 
 def make_subject(data: Any, y: Any, keywords: dict[str, Any]) -> Subject:

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
 from jaxreg.engine import Sweep, Track
 from jaxreg.engine.devices import count_cores, on_cpu
+from jaxreg.engine.hosts import from_first, lost_process
 from jaxreg.errors import DeviceError, ResultsError
-from jaxreg.linalg.threads import serial_blas
+from jaxreg.linalg.threads import blas_threads_for, serial_blas
 from jaxreg.optimizers import Recipe
 from jaxreg.results import Case, Result
 from jaxreg.study.baselines import baseline
@@ -108,6 +110,8 @@ class Contest:
             except (DeviceError, MemoryError, ResultsError):
                 raise
             except (Exception, SystemExit) as error:
+                if lost_process(error):
+                    raise
                 return error
 
         if threads == 1 or len(items) == 1:
@@ -133,7 +137,9 @@ class Contest:
         finals = self._finals
         jobs = {name: final.job for name, final in finals.items() if final.job}
         warm_ups = {n: f.warm_up_seconds for n, f in finals.items() if f.warm_up_seconds}
-        samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline)
+        agree = partial(from_first, kind=float) if self.track.mesh.is_multi_process else float
+        with blas_threads_for(len(self.track.problem.optimum)):
+            samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline, agree=agree)
         for name, final in finals.items():
             self.save(final.timed(samples[name]) if final.job else final.result, True)
             self.announce("timing", 0.2)

@@ -43,8 +43,6 @@ class Options(Struct, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.dtype == "tf32" and self.device != "gpu":
             raise OptionError("TF32 exists only on a GPU. Add --device gpu, or use float32.")
-        if self.shard and self.batch_size:
-            raise OptionError("--shard splits full-batch gradients. Leave it or --batch-size out.")
         if self.huber_delta and self.loss != "huber":
             raise OptionError("--huber-delta belongs to Huber's loss. Add --loss huber.")
 

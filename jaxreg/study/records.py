@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxreg.engine import Traces, Track
+from jaxreg.errors import JaxregError
 from jaxreg.optimizers import Recipe, Values
 from jaxreg.results import Curve, Result, Trial
 from jaxreg.tuning import Outcome
@@ -79,7 +80,9 @@ def run_record(
 
 def error_record(name: str, error: BaseException) -> Result:
     message = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:500]}"
-    if "Tracer" in type(error).__name__ or "Concretization" in type(error).__name__:
+    if isinstance(error, JaxregError):
+        message = str(error)
+    elif "Tracer" in type(error).__name__ or "Concretization" in type(error).__name__:
         message += (
             " Tuned settings arrive as JAX scalars: compute with them, do not branch on them."
         )

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from jaxreg.engine import describe, find_devices, fingerprint, inspect_method
+from jaxreg.engine import describe, fingerprint, inspect_method
+from jaxreg.engine.hosts import from_first, lost_process, require_agreement
 from jaxreg.engine.programs import source_digest
 from jaxreg.errors import DataError
 from jaxreg.optimizers import Method, Recipe, recipe_for
@@ -44,9 +45,7 @@ class Fixture:
 
     @cached_property
     def environment(self) -> Environment:
-        options = self.subject.options
-        mesh = find_devices(options.device, shard=options.shard)
-        return describe(mesh, self.subject.arithmetic, options.seed)
+        return describe(self.subject.mesh, self.subject.arithmetic, self.subject.options.seed)
 
     @cached_property
     def recipes(self) -> list[Recipe]:
@@ -112,6 +111,10 @@ class Runner:
             return work.result(self.deadline.remaining)
         except (TimeoutError, Stopped):
             return None
+        except (ValueError, RuntimeError) as error:
+            if lost := lost_process(error):
+                raise lost from error
+            raise
         finally:
             with self._saving:
                 self.deadline.cancel()
@@ -136,7 +139,9 @@ class Runner:
 
     def _run_case(self, fixture: Fixture) -> Comparison:
         subject, names = fixture.subject, [method.name for method in fixture.methods]
-        pieces = self._saved(fixture)
+        pieces, survey = self._saved(fixture), bool(self.store)
+        if subject.options.shard:
+            pieces, survey = from_first((pieces, survey), tuple[dict[str, Piece], bool])
         done = {name for name, piece in pieces.items() if piece.timed}
         missing = [name for name in [*names, *fixture.baselines] if name not in done]
         unit = 1 / len(self.fixtures) / (len(names) + len(fixture.baselines))
@@ -146,6 +151,10 @@ class Runner:
             if self.store and len(self.fixtures) > 1 and subject.digest() != fixture.digest:
                 raise DataError(f"The data of {subject.name} changed during the run. Run it again.")
             track, case = subject.prepare()
+            if track.mesh.is_multi_process:
+                facts = repr((case.rows, subject.options, names, fixture.environment.versions))
+                optimum = track.problem.optimum.tobytes()
+                require_agreement(hashlib.sha256(facts.encode() + optimum).digest())
 
             def save(result: Result, timed: bool) -> None:
                 pieces[result.optimizer] = Piece(case, fixture.environment, result, timed)
@@ -154,7 +163,7 @@ class Runner:
             def announce(doing: str, results: float) -> None:
                 self.observer.advance(label + doing, unit * results)
 
-            Contest(track, case, self.deadline, save, announce, survey=bool(self.store)).run(
+            Contest(track, case, self.deadline, save, announce, survey).run(
                 [recipe for recipe in fixture.recipes if recipe.method.name in missing],
                 [name for name in fixture.baselines if name in missing],
                 {name: piece.result for name, piece in pieces.items() if not piece.timed},

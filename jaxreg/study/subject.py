@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from jaxreg.data import DataOptions, Dataset, stream_dataset
 from jaxreg.engine import Arithmetic, Track, find_devices
@@ -24,6 +26,8 @@ from jaxreg.problems import (
     should_stream,
 )
 from jaxreg.problems.powers import with_powers
+from jaxreg.problems.share import Share
+from jaxreg.problems.source import file_of
 from jaxreg.results import Case
 from jaxreg.study.options import DEFAULT_SEEDS, Options
 
@@ -43,12 +47,25 @@ class Subject:
 
     @cached_property
     def streamed(self) -> bool:
-        return should_stream(self.data, self.options.stream)
+        """Whether no process keeps any rows."""
+        alone = self.options.stream or not self.mesh.is_multi_process
+        return alone and should_stream(self.data, self.options.stream)
+
+    @cached_property
+    def mesh(self) -> Mesh:
+        options = self.options
+        return find_devices(options.device, shard=options.shard and not options.batch_size)
+
+    @cached_property
+    def _in_blocks(self) -> bool:
+        """Whether the file is read a block at a time. Newton's method needs all rows at once."""
+        shared = self.mesh.is_multi_process and self.options.loss == "squared"
+        return self.streamed or (shared and file_of(self.data) is not None)
 
     @cached_property
     def source(self) -> Source:
         """The data; of a streamed file, its first block."""
-        if self.streamed:
+        if self._in_blocks:
             return Source(next(self._blocks()), Path(self.data).name)
         source = load_source(self.data, self.y, self.data_options, self.row_weights)
         return replace(source, dataset=with_powers(source.dataset, self.options.degree))
@@ -82,9 +99,9 @@ class Subject:
 
     def digest(self) -> str:
         """Hash the numbers themselves, so that neither a name nor a date can hide a change."""
-        if self.streamed:
+        if self._in_blocks:
             with Path(self.data).expanduser().open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() + repr(self.data_options)
+                return hashlib.file_digest(file, "sha256").hexdigest() + repr((self.data_options, self.streamed))
         dataset, digest = self.source.dataset, hashlib.sha256()
         for array in (dataset.x, dataset.y, dataset.row_weights):
             if array is not None:
@@ -96,7 +113,7 @@ class Subject:
 
     def prepare(self) -> tuple[Track, Case]:
         """Solve the problem exactly, and settle the tolerance."""
-        options, mesh = self.options, find_devices(self.options.device, shard=self.options.shard)
+        options, mesh = self.options, self.mesh
         problem, notes = self._pose()
         if options.batch_size and options.batch_size > problem.n_rows:
             raise OptionError(
@@ -131,17 +148,14 @@ class Subject:
             yield with_powers(block, self.options.degree)
 
     def _pose(self) -> tuple[Problem, tuple[str, ...]]:
-        if not self.streamed:
+        if not self._in_blocks:
             return pose(self.source.dataset, self.objective), self.source.dataset.notes
-        notes: list[str] = []
-
-        def arrays(block: Dataset) -> tuple:
-            notes[:] = block.notes
-            return block.x, block.y, block.row_weights
-
-        problem = pose_reduction(reduce_rows(map(arrays, self._blocks())), self.objective)
+        share = Share(jax.process_index(), jax.process_count(), keep=not self.streamed)
+        problem = pose_reduction(reduce_rows(map(share.take, self._blocks())), self.objective)
+        if not self.streamed:
+            return problem.with_rows(share.rows()), share.notes
         untimed = "Streamed the file: optimizers are tuned, but timing needs the rows in memory."
-        return problem, (*notes, untimed)
+        return problem, (*share.notes, untimed)
 
     def _remarks(self, problem: Problem) -> Iterator[str]:
         objective = self.objective
@@ -152,6 +166,8 @@ class Subject:
         if objective.loss == "huber" and objective.huber_delta is None:
             delta = problem.threshold * problem.scaling.y_unit
             yield f"Chose {delta:.6g} for Huber's threshold. --huber-delta sets another."
+        if self.options.shard and self.options.batch_size:
+            yield "A minibatch is too small to share out, so this ran on one device."
         if (self.options.seeds or 1) > 1 and not self.options.batch_size:
             yield "Full batches draw nothing at random, so one seed stands for all."
 

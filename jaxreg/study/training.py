@@ -108,8 +108,8 @@ def train(
         learning_rate: Needed unless the optimizer has its rate already.
         **options: Those of `compare`, except that `scale` is off unless you turn it on.
     """
-    for key in options.keys() & {"trials", "tol", "seeds", "stream"}:
-        raise OptionError(f"train makes one run over rows in memory, so it has no {key!r}.")
+    for key in options.keys() & {"trials", "tol", "seeds", "stream", "shard"}:
+        raise OptionError(f"train makes one run on one device, so it has no {key!r}.")
     subject = make_subject(data, y, {"scale": False, "schedule": "constant"} | options)
     chosen, (method, *others) = subject.options, select(optimizer)
     if others:
@@ -118,7 +118,7 @@ def train(
         raise OptionError("This optimizer has its rate already. Leave out learning_rate.")
     if learning_rate is not None:
         method = replace(method, fixed={**method.fixed, str(method.rate): float(learning_rate)})
-    mesh = find_devices(chosen.device, shard=chosen.shard)
+    mesh = find_devices(chosen.device)
     problem = pose(subject.source.dataset, subject.objective)
     require_memory(24 * chosen.steps * problem.start.size, "The history of the weights")
     track = Track(
