@@ -3,9 +3,9 @@
 from jaxreg.engine.devices import DTYPES, Arithmetic, describe, find_devices
 from jaxreg.engine.direct import direct_solvers
 from jaxreg.engine.inspection import fingerprint, inspect_method
+from jaxreg.engine.layouts import lay_out
 from jaxreg.engine.programs import Program, compile_program
 from jaxreg.engine.reduced import Quadratic, reduce_problem
-from jaxreg.engine.layouts import lay_out
 from jaxreg.engine.rows import Layout, Rows, place_rows
 from jaxreg.engine.solo import Solo
 from jaxreg.engine.sweep import Lane, Sweep, Traces

@@ -70,10 +70,9 @@ def find_devices(device: str, *, shard: bool = False) -> Mesh:
     try:
         devices = jax.devices(device) if shard else jax.local_devices(backend=device)[:1]
     except RuntimeError:
-        advice = 'Install JAX for CUDA with pip install ".[cuda]", or use --device cpu.'
-        raise DeviceError(
-            f"JAX finds no {device.upper()}. {advice if device == 'gpu' else 'Unset JAX_PLATFORMS.'}"
-        ) from None
+        install = 'Install JAX for CUDA with pip install ".[cuda]", or use --device cpu.'
+        advice = install if device == "gpu" else "Unset JAX_PLATFORMS."
+        raise DeviceError(f"JAX finds no {device.upper()}. {advice}") from None
     return _mesh(devices)
 
 
@@ -89,7 +88,8 @@ def core_mesh() -> Mesh:
     XLA runs a loop over row blocks on one core, which cannot use up the memory bandwidth. JAX's
     setting for several CPU devices is global and must precede its start, so it is not ours to set.
     """
-    return _mesh(xla_client.make_cpu_client(num_devices=min(count_cores(), _MOST_CORES)).devices())
+    client: Any = xla_client.make_cpu_client(num_devices=min(count_cores(), _MOST_CORES))
+    return _mesh(client.devices())
 
 
 def _mesh(devices: Sequence[Any]) -> Mesh:

@@ -15,7 +15,7 @@ _SILENCE_SECONDS = 20  # after which a process counts as lost
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Start `jax.distributed`: at the given address, or as the cluster's scheduler says."""
-    timeouts = {
+    timeouts: dict[str, Any] = {
         "initialization_timeout": _START_SECONDS,
         "heartbeat_timeout_seconds": _SILENCE_SECONDS,
         "shutdown_timeout_seconds": _SILENCE_SECONDS,

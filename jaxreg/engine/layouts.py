@@ -74,6 +74,6 @@ def _require_room(n_bytes: int, mesh: Mesh) -> None:
     free = free_device_bytes(mesh)
     if free is not None and n_bytes / mesh.size > free:
         raise LimitError(
-            f"The rows need {n_bytes / mesh.size / 1e9:.1f} GB on a device with {free / 1e9:.1f} GB "
-            "free. Use --shard, --dtype float32, or fewer rows."
+            f"The rows need {n_bytes / mesh.size / 1e9:.1f} GB on a device with "
+            f"{free / 1e9:.1f} GB free. Use --shard, --dtype float32, or fewer rows."
         )

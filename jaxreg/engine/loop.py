@@ -169,7 +169,8 @@ class Loop:
             calls.clear()
             try:
                 extras = {keyword: offered[keyword] for keyword in keywords}
-                return *self.optimizer.update(gradient, state, params, **extras), len(calls)
+                updates, state = self.optimizer.update(gradient, state, params, **extras)
+                return updates, state, len(calls)
             except (TypeError, ValueError) as error:
                 if "keyword" not in str(error) and "argument" not in str(error):
                     raise

@@ -32,6 +32,7 @@ _HURRIED: dict[str, Any] = {
 }
 if jax.__version_info__ < (0, 11):
     _HURRIED["xla_cpu_use_fusion_emitters"] = False  # halves the time; the choice is gone in 0.11
+_RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
 
@@ -145,8 +146,7 @@ def _key(identity: object, arguments: tuple, mesh: Mesh, arithmetic: Arithmetic)
     machine = (devices, client.platform_version, processor(), count_cores())
     settings = (
         os.environ.get("XLA_FLAGS"),
-        jax.config.jax_default_prng_impl,
-        jax.config.jax_threefry_partitionable,
+        [jax.config.values[name] for name in _RANDOMNESS],
         client is jax.devices(client.platform)[0].client,
     )
     facts = (identity, str(structure), types, arithmetic, machine, settings)
@@ -172,9 +172,10 @@ def _load(key: str, mesh: Mesh) -> jax.stages.Compiled | None:
     # Lowering would have bound LAPACK's routines; a loaded program would call null pointers.
     lapack.prepare_lapack_call("potrf", np.float64)
     devices = list(mesh.devices.flat)
+    code, in_tree, out_tree = pickle.loads(payload)
     with contextlib.suppress(jax.errors.JaxRuntimeError), jax.enable_x64(True):
         return serialize_executable.deserialize_and_load(
-            *pickle.loads(payload), backend=devices[0].client, execution_devices=devices
+            code, in_tree, out_tree, backend=devices[0].client, execution_devices=devices
         )
     return None
 

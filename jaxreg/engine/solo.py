@@ -13,7 +13,6 @@ from jax import lax
 from jaxreg.engine.devices import on_cpu, put, replicated
 from jaxreg.engine.loop import Carry, Loop
 from jaxreg.engine.programs import Program, compile_program
-from jaxreg.engine.rows import Rows
 from jaxreg.engine.sweep import Traces
 from jaxreg.engine.track import Track
 from jaxreg.optimizers import Recipe, Values
@@ -121,7 +120,7 @@ class Solo:
         loop = Loop(self.recipe, self.names, values, rows, self.track.arithmetic)
         return loop, loop.begin(start, None if batches is None else batches[0]), batches
 
-    def _arguments(self, seed: int) -> tuple[Any, Any, Rows, jax.Array | None]:
+    def _arguments(self, seed: int) -> tuple:
         return *self._shared, self.track.batches(seed, scoring=True)
 
     def _first_carry(self, shared: tuple) -> list[jax.Array]:

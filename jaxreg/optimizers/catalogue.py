@@ -201,7 +201,8 @@ _ENTRIES = (
         lambda learning_rate, b1=0.9, decay=0.9: contrib.schedule_free(
             optax.rmsprop(learning_rate, decay), learning_rate, b1
         ),
-        "optax.contrib.schedule_free(optax.rmsprop({learning_rate}, {decay}), {learning_rate}, {b1})",
+        "optax.contrib.schedule_free(optax.rmsprop({learning_rate}, {decay}), "
+        "{learning_rate}, {b1})",
         WEIGHT | {"b1": INTERPOLATION, "decay": MEMORY},
         decay="never",
     ),

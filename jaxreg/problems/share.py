@@ -37,5 +37,7 @@ class Share:
         """Return the rows kept, with weights whose mean over the whole file is 1."""
         kept, self._kept = self._kept, []
         x, y = np.concatenate([b.x for b in kept]), np.concatenate([b.y for b in kept])
-        weights = [b.row_weights * self._seen / self._weight for b in kept if b.row_weights is not None]
+        weights = [
+            b.row_weights * self._seen / self._weight for b in kept if b.row_weights is not None
+        ]
         return replace(kept[0], x=x, y=y, row_weights=np.concatenate(weights) if weights else None)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -113,7 +114,7 @@ def _curve(track: Track, recipe: Recipe, runs: Sequence[Traces], settled: int) -
     # The worst point of each stretch is kept, so that thinning hides no excursion.
     edges = np.r_[np.linspace(0, length, _CURVE_POINTS), np.geomspace(1, length, _CURVE_POINTS)]
     edges = np.unique(np.r_[edges, min(settled // track.stride, length - 1)].astype(int))
-    worst = [a + int(middle[a:b].argmax()) for a, b in zip(edges, edges[1:], strict=False)]
+    worst = [a + int(middle[a:b].argmax()) for a, b in pairwise(edges)]
     kept = np.unique([0, *worst, min(settled // track.stride, length - 1), length - 1])
     steps = kept * track.stride
     evaluations = longest.evaluations[kept] + (recipe.method.extra_evaluations or 0) * steps

@@ -101,7 +101,9 @@ class Subject:
         """Hash the numbers themselves, so that neither a name nor a date can hide a change."""
         if self._in_blocks:
             with Path(self.data).expanduser().open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() + repr((self.data_options, self.streamed))
+                return hashlib.file_digest(file, "sha256").hexdigest() + repr(
+                    (self.data_options, self.streamed)
+                )
         dataset, digest = self.source.dataset, hashlib.sha256()
         for array in (dataset.x, dataset.y, dataset.row_weights):
             if array is not None:

@@ -73,7 +73,7 @@ class Proposer:
         return self._inside(positions)
 
     def close_in(self, ranked: Sequence[Entry], count: int, progress: float) -> np.ndarray:
-        """Draw candidates around the best trials, and keep those that a model of the scores likes."""
+        """Draw candidates around the best trials; keep those that a model of the scores likes."""
         rng, tried = self.rng, np.array([entry.position for entry in ranked])
         shape = (_CANDIDATES, len(self.names))
         apart = tried[1:_ELITE] - tried[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxreg.engine import Lane, Sweep
-from jaxreg.engine.sweep import NARROW, COPY_POWERS
+from jaxreg.engine.sweep import COPY_POWERS, NARROW
 from jaxreg.optimizers import DECAY, Units, Values
 from jaxreg.timing import Deadline
 from jaxreg.tuning.ledger import Entry, Ledger
@@ -71,7 +71,7 @@ def _search(ledger: Ledger, proposer: Proposer, trials: int) -> None:
 
     defaults = proposer.values(proposer.default) | recipe.defaults()
     seen.add(tuple(defaults.values()))
-    first = [(defaults | recipe.pinned, proposer.default)]
+    first: list[tuple[Values, np.ndarray]] = [(defaults | recipe.pinned, proposer.default)]
     if trials > 1:
         first += map(trial, proposer.scan(min(ROUND, trials) - 1))
     ledger.explore(first)
