@@ -4,7 +4,7 @@ from jaxreg.optimizers.catalogue import CATALOGUE, DEFAULT_NAMES, EXCUSED
 from jaxreg.optimizers.conjugate_gradient import CONJUGATE_GRADIENT, ConjugateGradientState
 from jaxreg.optimizers.method import Method
 from jaxreg.optimizers.ranges import Axis, LogRange, NearOne, Range, Units
-from jaxreg.optimizers.recipe import DECAY, SCHEDULES, Recipe, Values, recipe_for
+from jaxreg.optimizers.recipe import DECAY, Recipe, Values, recipe_for
 from jaxreg.optimizers.selection import select
 
 __all__ = [
@@ -13,7 +13,6 @@ __all__ = [
     "DECAY",
     "DEFAULT_NAMES",
     "EXCUSED",
-    "SCHEDULES",
     "Axis",
     "ConjugateGradientState",
     "LogRange",

@@ -13,7 +13,6 @@ from jaxreg.optimizers.ranges import Axis, Decay
 Values = Mapping[str, Any]
 
 DECAY = "learning_rate_decay"
-SCHEDULES = ("tuned", "constant", "exponential", "cosine", "linear")
 _MOST_FOLDS = 300.0
 _CUSTOMARY_RATE = 1e-3  # stands in where Optax gives the rate no default
 

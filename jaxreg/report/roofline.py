@@ -40,7 +40,7 @@ def draw_roofline(profile: Profile) -> Figure:
     sizes = list(grouped(profile.results, lambda cost: cost.size))
     for cost in profile.results:
         weight = 3 + 5 * sizes.index(cost.size) / max(len(sizes) - 1, 1)
-        pen = {"marker": "o"} | pens.marked(cost.optimizer)
+        pen: dict[str, Any] = {"marker": "o"} | pens.marked(cost.optimizer)
         pen |= {"markersize": weight, "markerfacecolor": "none"}
         classic.plot(
             logs([intensity(cost)]), logs([cost.flops_per_step / cost.step_seconds]), **pen
@@ -76,7 +76,7 @@ def draw_scaling(profile: Profile) -> Figure:
     _fit(share, _ENTRIES, "")
     _lines(race, pens, profile.races, lambda each: each.seconds)
     direct = {each.size: each.direct_seconds for each in profile.races}
-    solve = _ROOF | {"marker": "."}
+    solve: dict[str, Any] = _ROOF | {"marker": "."}
     race.plot(logs(size.entries for size in direct), logs(direct.values()), **solve)
     _fit(race, _ENTRIES, "seconds")
     failures = {r.optimizer: "failed" for r in profile.races if r.status != "converged"}
@@ -109,7 +109,7 @@ def _lines(
     x: Callable[[Any], float] = lambda record: record.size.entries,
 ) -> None:
     for (name, dtype), series in grouped(records, lambda r: (r.optimizer, r.dtype)).items():
-        pen = pens.marked(name) | {"linestyle": _DASHES[dtype]}
+        pen: dict[str, Any] = pens.marked(name) | {"linestyle": _DASHES[dtype]}
         panel.plot(logs(map(x, series)), logs(map(y, series)), **pen)
 
 
