@@ -1,0 +1,64 @@
+"""Every layout and form gives the loss and gradient that NumPy gives."""
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import expit, huber
+
+from jaxreg.data import read_dataset
+from jaxreg.engine import Arithmetic, Lane, Layout, Solo, Sweep, find_devices, place_rows
+from jaxreg.engine.devices import core_mesh
+from jaxreg.optimizers import CATALOGUE, Recipe
+from jaxreg.problems import Objective, pose
+from jaxreg.study.api import make_subject
+from tests import plain
+
+LAYOUTS = {
+    "rows": lambda: Layout(find_devices("cpu")),
+    "columns": lambda: Layout(find_devices("cpu"), transposed=True),
+    "blocks": lambda: Layout(find_devices("cpu"), block_rows=16),
+    "blocks on every core": lambda: Layout(core_mesh(), block_rows=32),
+}
+POINTWISE = {
+    "squared": lambda z, y: ((z - y) ** 2, 2 * (z - y)),
+    "huber": lambda z, y: (2 * huber(0.7, z - y), 2 * np.clip(z - y, -0.7, 0.7)),
+    "logistic": lambda z, y: (np.log1p(np.exp(z)) - y * z, expit(z) - y),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("loss", POINTWISE)
+def test_a_layout_changes_neither_loss_nor_gradient(layout, loss):
+    x, y = plain.make_data(1037, noise=1)
+    y = (y > 0) * 1.0 if loss == "logistic" else y
+    objective = Objective(loss=loss, ridge=0.1, scale=False, huber_delta=0.7)
+    rows = place_rows(pose(read_dataset(x, y), objective), Arithmetic(), LAYOUTS[layout]())
+    weights, design = np.array([0.3, -1, 0.5, 0.2, 0.1]), np.c_[np.ones(len(x)), x]
+    with Arithmetic().scope(), jax.numpy_rank_promotion("raise"):
+        value, gradient = jax.jit(lambda rows, w: rows.value_and_gradient(w))(rows, weights)
+    values, slopes = POINTWISE[loss](design @ weights, y)
+    penalised = np.r_[0, weights[1:]]
+    assert float(value) == pytest.approx(values.mean() + 0.1 * penalised @ penalised, rel=1e-13)
+    np.testing.assert_allclose(gradient, slopes @ design / len(x) + 0.2 * penalised, rtol=1e-11)
+
+
+@settings(max_examples=12, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 1000),
+    shape=st.sampled_from([(30, 4), (3, 4)]),
+    ridge=st.sampled_from([0, 0.2]),
+    name=st.sampled_from(["momentum", "amsgrad", "momo"]),
+)
+def test_the_reduced_form_and_the_rows_give_the_same_iterates(seed, shape, ridge, name):
+    x, y = plain.make_data(*shape, seed=seed)
+    options = {"steps": 25, "ridge": ridge, "start": "random", "seed": seed}
+    track, _ = make_subject(x, y, options).prepare()
+    recipe = Recipe(CATALOGUE[name], "constant", 25)
+    values = recipe.defaults() | {"learning_rate": 0.02}
+    sweep = Sweep(track, recipe)
+    (reduced,), path = sweep.run([Lane(values)]), Solo(track, recipe, values).history()
+    assert sweep.reduced
+    np.testing.assert_allclose(reduced.weights, path[-1], rtol=1e-6, atol=1e-7)
+    np.testing.assert_allclose(reduced.gaps, track.problem.gaps(path), rtol=1e-6)

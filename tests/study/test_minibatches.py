@@ -1,0 +1,51 @@
+"""With minibatches, all optimizers meet the same batches and are scored on unseen ones."""
+
+import numpy as np
+import pytest
+
+import jaxreg
+from jaxreg.study.api import make_subject
+from tests import plain
+
+X, Y = plain.make_data(500, noise=0.5)
+OPTIONS = {"batch_size": 8, "steps": 1000, "trials": 32, "seeds": 5} | plain.AS_GIVEN
+
+
+@pytest.fixture(scope="module")
+def found():
+    optimizers = {"sgd": "sgd", "twin": "sgd", "adam": "adam"}
+    return jaxreg.compare(X, Y, optimizers=optimizers, **OPTIONS)
+
+
+def test_the_default_tolerance_is_ten_noise_floors_and_is_reached(found):
+    weights, squares, *_ = np.linalg.lstsq(X, Y, rcond=None)
+    floor = squares[0] / 500 * 4 / (8 * 1000) / np.mean((X @ weights) ** 2)
+    assert found.case.tolerance == float(f"{10 * floor:.0e}")
+    assert all(result.converged for result in found.results)
+
+
+def test_the_median_of_the_scoring_seeds_is_reported(found):
+    track, _ = make_subject(X, Y, dict(OPTIONS)).prepare()
+    result, finals = found["sgd"], []
+    rate, decay = result.settings["learning_rate"], result.settings.get("learning_rate_decay", 1)
+    for seed in range(5):
+        batches, weights = np.asarray(track.batches(seed, scoring=True)), np.zeros(4)
+        assert not any(np.array_equal(batches, track.batches(s, scoring=False)) for s in range(9))
+        for step, rows in enumerate(batches):
+            weights -= rate * decay**step * 2 * (X[rows] @ weights - Y[rows]) @ X[rows] / 8
+        finals.append(plain.gaps_of([np.zeros(4), weights], X, Y)[1])
+    np.testing.assert_allclose(result.seed_gaps, finals, rtol=1e-7)
+    assert result.gap == pytest.approx(np.median(finals))
+    assert result.steps == np.median([steps or np.inf for steps in result.seed_steps])
+
+
+def test_twins_see_the_same_batches(found):
+    assert found["twin"].seed_gaps == found["sgd"].seed_gaps
+
+
+def test_scoring_seeds_choose_nothing_and_the_seed_changes_the_batches(found):
+    fewer = jaxreg.compare(X, Y, optimizers="sgd", **OPTIONS | {"seeds": 1})["sgd"]
+    other = jaxreg.compare(X, Y, optimizers="sgd", seed=1, **OPTIONS)["sgd"]
+    assert fewer.settings == found["sgd"].settings
+    assert fewer.seed_gaps == found["sgd"].seed_gaps[:1]
+    assert other.seed_gaps != found["sgd"].seed_gaps

@@ -1,0 +1,57 @@
+"""Study files: their grids, and their mistakes."""
+
+import pytest
+
+from jaxreg.errors import JaxregError
+from jaxreg.study.suite import read_suite, suite_names
+
+
+@pytest.fixture
+def read(tmp_path):
+    def call(text, **overrides):
+        (tmp_path / "study.toml").write_text(text)
+        return [subject for subject, _ in read_suite(tmp_path / "study.toml", overrides).cases]
+
+    return call
+
+
+def test_lists_are_grids_and_the_nearest_value_wins(read, tmp_path):
+    first, *_, last = cases = read(
+        'steps = 50\ntrials = 9\ndtype = ["float64", "float32"]\n'
+        "[[problem]]\ncondition = [10, 100]\nbatch_size = [false, 4]\n"
+        '[[problem]]\ndata = "a.csv"\ndrop = ["u", "v"]\nsteps = 70\ndtype = "float32"\n',
+        trials=3,
+    )
+    assert len({case.name for case in cases}) == 9
+    assert (first.data, first.options.batch_size) == ("synthetic:condition=10", None)
+    assert [(c.options.steps, c.options.trials) for c in (first, last)] == [(50, 3), (70, 3)]
+    assert (last.data, last.data_options.drop) == (tmp_path / "a.csv", ("u", "v"))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("trails = 3\n[[problem]]", "'trails'.*'trials'"),
+        ("[[problem]]\n[[problem]]\nconditon = 3", "Problem 2.*'conditon'.*'condition'"),
+        ("[[problem]]\nsteps = 'many'", "steps = 'many'"),
+        ("[[problem]]\nsteps = []", "'steps' is empty"),
+        ("[[problem]]\ndata = 'a.csv'\nrows = 5", "'rows' shapes a built-in"),
+        ("[[problem]]\n[[problem]]", "Two cases"),
+        ("[problem]", r"\[\[problem\]\]"),
+        ("steps 5", "not TOML"),
+        (f"[[problem]]\nseed = {[*range(999)]}\nrows = {[*range(1, 999)]}", "10,000 cases"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_is_named(read, text, words):
+    with pytest.raises(JaxregError, match=words):
+        read(text)
+
+
+@pytest.mark.parametrize("name", suite_names())
+def test_every_built_in_case_can_be_posed_and_says_what_it_isolates(name):
+    for subject, _ in read_suite(name, {}).cases:
+        _, case = subject.prepare()
+        assert case.about
+        assert case.tolerance < 0.01
+        assert not case.scaled

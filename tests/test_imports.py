@@ -1,0 +1,28 @@
+"""Importing jaxreg is cheap, and using it leaves JAX as it was."""
+
+import jaxreg
+
+
+def test_help_loads_neither_jax_nor_numpy(python):
+    for arguments in (["--help"], ["compare", "--help"]):
+        out, imported = python("-X", "importtime", "-m", "jaxreg", *arguments)
+        modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+        assert "Usage: jaxreg" in out
+        assert "typer" in modules
+        assert not modules & {"jax", "numpy", "pandas"}
+
+
+def test_a_comparison_changes_no_jax_setting(python):
+    script = """
+import os, jax
+before = dict(jax.config.values), os.environ.get("XLA_FLAGS")
+import jaxreg
+jaxreg.compare("line", optimizers="sgd", trials=8)
+print(before == (dict(jax.config.values), os.environ.get("XLA_FLAGS")), jax.numpy.ones(1).dtype)
+"""
+    assert python("-c", script) == ("True float32\n", "")
+
+
+def test_every_public_name_resolves():
+    assert all(callable(getattr(jaxreg, name)) for name in jaxreg.__all__)
+    assert not hasattr(jaxreg, "no_such_name")

@@ -1,0 +1,72 @@
+"""The search finds good settings, at any scale, and prunes no winner."""
+
+import numpy as np
+import optax
+import pytest
+
+import jaxreg
+from tests import plain
+
+
+def compare(x, y, optimizers, **options):
+    return jaxreg.compare(x, y, optimizers=optimizers, **plain.AS_GIVEN | options)
+
+
+def heavy_ball_steps(x, y, rate, momentum=0.0, steps=2000):
+    weights = trace = np.zeros(x.shape[1])
+    path = [weights]
+    with np.errstate(all="ignore"):
+        for _ in range(steps):
+            trace = momentum * trace + 2 * (x @ weights - y) @ x / len(x)
+            path.append(weights := weights - rate * trace)
+    return plain.steps_of(plain.gaps_of(path, x, y))
+
+
+@pytest.mark.parametrize("seed", [31, 32, 33])
+def test_tuning_matches_the_textbooks_best_settings(seed):
+    x, y = plain.make_data(seed=seed)
+    high, *_, low = np.linalg.svd(x, compute_uv=False) * np.sqrt(2 / len(x))
+    found = compare(x, y, "sgd,momentum")
+    polyak = 4 / (high + low) ** 2, ((high - low) / (high + low)) ** 2
+    assert found["sgd"].steps <= heavy_ball_steps(x, y, 2 / (high**2 + low**2))
+    assert found["momentum"].steps <= heavy_ball_steps(x, y, *polyak)
+
+
+def test_no_pruned_trial_would_have_won():
+    x, y = plain.make_data()
+    result = compare(x, y, "momentum", trials=48, steps=300)["momentum"]
+    assert any(trial.status == "pruned" for trial in result.trial_log)
+    settings = [trial.settings.values() for trial in result.trial_log]
+    assert min(heavy_ball_steps(x, y, *values, steps=300) for values in settings) == result.steps
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1, 1e6), (1e-5, 1), (1e4, 1e-6)])
+def test_ranges_follow_the_scale_of_the_problem(x_unit, y_unit):
+    x, y = plain.make_data()
+    usual, scaled = (compare(x * a, y * b, "sgd,momentum") for a, b in [(1, 1), (x_unit, y_unit)])
+    for name in ("sgd", "momentum"):
+        assert scaled[name].steps == pytest.approx(usual[name].steps, rel=0.15)
+
+
+def test_a_range_is_widened_if_it_may_be_and_flagged_if_not():
+    def method(name, axis):
+        return jaxreg.Method(name, optax.sgd, {"learning_rate": axis}, decay="never")
+
+    methods = [method("log", jaxreg.LogRange(1e-6, 1e-4)), method("even", jaxreg.Range(0.01, 0.05))]
+    found = compare(*plain.make_data(), [*methods, "sgd"])
+    assert (found["log"].at_edge, found["even"].at_edge) == ([], ["learning_rate"])
+    assert found["log"].steps == found["sgd"].steps
+    assert found["even"].settings == {"learning_rate": 0.05}
+
+
+def test_a_step_count_that_rounding_decides_is_flagged():
+    data = jaxreg.problems.BUILTINS["synthetic"](rows=200, features=20).generate()
+    x, y, flags = data.x, data.y, set()
+    for rate in (0.003, 0.03, 0.1, 0.3):
+        (result,) = compare(x, y, f"adam(learning_rate={rate}, b1=0.9, b2=0.99)").ranking
+        if result.converged and not result.chaotic:
+            for seed in range(3):
+                order = np.random.default_rng(seed).permutation(len(x))
+                assert plain.steps_of(plain.replay(result, x[order], y[order], 2000)) == result.steps
+        flags.add(result.converged and not result.chaotic)
+    assert flags == {False, True}
