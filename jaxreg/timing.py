@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
@@ -57,6 +58,10 @@ class Deadline:
     def check(self) -> None:
         if self._cancelled.is_set() or self.remaining == 0:
             raise Stopped
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat()
 
 
 def measure(

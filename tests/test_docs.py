@@ -1,9 +1,11 @@
 """Run the examples of the README and the docs, page by page, as a reader would."""
 
+import doctest
 import os
 import re
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -57,3 +59,11 @@ def test_the_classic_examples_are_drawn(python, tmp_path):
     out, _ = python(ROOT / "examples" / "classic.py", "pictures")
     assert "exact 0.25999" in out
     assert len(list((tmp_path / "pictures").glob("*.png"))) == 3
+
+
+def test_the_examples_in_docstrings_hold():
+    sources = [path for path in ROOT.glob("jaxreg/**/*.py") if b">>> " in path.read_bytes()]
+    assert sources
+    for path in sources:
+        module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+        assert not doctest.testmod(module).failed, path

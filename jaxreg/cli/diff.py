@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jaxreg.cli import shared_options as shared
 from jaxreg.cli.tables import print_sheet
 from jaxreg.cli.terminal import console, print_json, print_notes
 
@@ -16,7 +17,7 @@ def command(
         float | None,
         typer.Option(help="The factor, beyond noise, at which a time regresses.  [default: 1.5]"),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: shared.Json = False,
 ) -> None:
     """Check NEW against OLD. Exits with 1 on a regression, and with 2 on an error."""
     from jaxreg.results import diff, load

@@ -4,8 +4,9 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
+from jaxreg.cli import shared_options as shared
 from jaxreg.cli.data_options import with_data_options
 from jaxreg.cli.tables import print_sheet
 from jaxreg.cli.terminal import console, print_json, print_notes, printable
@@ -19,20 +20,15 @@ _PREDICTIONS = "predictions.csv"
 
 @with_data_options
 def command(
-    data: Annotated[str, Argument(metavar="DATA", help="A data file, or a built-in problem.")],
+    data: shared.Data,
     data_options: DataOptions,
-    ridge: Annotated[float, Option(help="Add this times |w|² to the mean squared error.")] = 0.0,
-    degree: Annotated[int, Option(help="Add each numeric feature's powers up to this one.")] = 1,
-    intercept: Annotated[
-        bool | None,
-        Option(help="Whether to fit one. Default: yes, for a file.", show_default=False),
-    ] = None,
+    ridge: shared.Ridge = 0.0,
+    degree: shared.Degree = 1,
+    intercept: shared.Intercept = None,
     robust: Annotated[
         bool, Option("--robust", help="Use standard errors (HC3) that allow unequal noise.")
     ] = False,
-    stream: Annotated[
-        bool, Option("--stream", help="Reduce the file in one pass, in constant memory.")
-    ] = False,
+    stream: shared.Stream = False,
     predict: Annotated[
         Path | None,
         Option(metavar="FILE", help="Predict these rows: as CSV, or within --out or --json."),
@@ -40,7 +36,7 @@ def command(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Save the numbers and pictures here.")
     ] = None,
-    json: Annotated[bool, Option("--json", help="Print one JSON document.")] = False,
+    json: shared.Json = False,
 ) -> None:
     """Fit a linear model exactly, and test its assumptions."""
     from jaxreg.regression import export, fit

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from jaxreg.cli import shared_options as shared
 from jaxreg.cli.terminal import print_json, printable
 
 _JOINED = Path("jaxreg-report")
@@ -16,7 +17,7 @@ def command(
         Path | None,
         typer.Option(help=f"The folder to write in: DIR if there is only one, or else {_JOINED}."),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False,
+    json: shared.Json = False,
 ) -> None:
     """Write the report of saved results. Times from different machines are kept apart."""
     from jaxreg.report import write_report

@@ -19,9 +19,7 @@ _SCAN_CELLS = 2**17  # of one piece of a scan, whose temporary then stays in cac
 _BLAS_CELLS = 2**20  # below this, waking the BLAS threads costs more than they save
 
 
-def array_dataset(
-    data: Any, y: Any, options: DataOptions, row_weights: Any, *, check_finite: bool
-) -> Dataset:
+def array_dataset(data: Any, y: Any, options: DataOptions, row_weights: Any) -> Dataset:
     """Return arrays as a dataset. Without `y`, the target is among the columns of `data`."""
     table = as_floats(data, "X")
     table = table[:, None] if table.ndim == 1 else table
@@ -50,9 +48,8 @@ def array_dataset(
     if not used or not target_names:
         raise DataError("The data needs a target and at least one feature. Pass both X and y.")
     x = table[:, used] if unused else table
-    if check_finite:
-        require_finite(x, "X", used)
-        require_finite(y, "y")
+    require_finite(x, "X", used)
+    require_finite(y, "y")
 
     weights = labels = None
     if roles.row_weights:

@@ -26,7 +26,6 @@ def read_dataset(
     options: DataOptions = _DEFAULTS,
     *,
     row_weights: Any = None,
-    check_finite: bool = True,
 ) -> Dataset:
     """Return a file, a data frame or arrays as finite float64 features and targets.
 
@@ -35,8 +34,6 @@ def read_dataset(
         y: The targets' values, or the name of their column. By default `options.target`.
         options: Roles of the columns, and overrides for the guesses.
         row_weights: Each row's weight, or the name of their column.
-        check_finite: False skips the pass over arrays, for a caller that would notice NaN or
-            infinity itself, and then calls again for the message. Tables are always checked.
     """
     if y is not None and options.target:
         raise OptionError("Give the target once: as y or as target, not both.")
@@ -52,7 +49,7 @@ def read_dataset(
         (dataset,) = _file_datasets(path, options, whole=True)
         return dataset
     if not _is_frame(data):
-        return array_dataset(data, y, options, row_weights, check_finite=check_finite)
+        return array_dataset(data, y, options, row_weights)
     from jaxreg.data.tables import table_datasets
     from jaxreg.data.typed import open_frame
 
@@ -107,7 +104,7 @@ def _file_datasets(path: Path, options: DataOptions, *, whole: bool) -> Iterator
             x, y, weights = load_numpy(path)
             if y is not None and options.target:
                 raise DataError(f"{path.name} holds its target as y. Leave out --target.")
-            yield array_dataset(x, y, options, weights, check_finite=True)
+            yield array_dataset(x, y, options, weights)
             return
         from jaxreg.data.tables import table_datasets
 

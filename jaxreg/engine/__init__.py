@@ -3,7 +3,6 @@
 from jaxreg.engine.devices import DTYPES, Arithmetic, describe, find_devices
 from jaxreg.engine.direct import direct_solvers
 from jaxreg.engine.inspection import fingerprint, inspect_method
-from jaxreg.engine.layouts import lay_out
 from jaxreg.engine.programs import Program, compile_program
 from jaxreg.engine.reduced import Quadratic, reduce_problem
 from jaxreg.engine.rows import Layout, Rows, place_rows
@@ -29,7 +28,6 @@ __all__ = [
     "find_devices",
     "fingerprint",
     "inspect_method",
-    "lay_out",
     "place_rows",
     "reduce_problem",
 ]

@@ -10,6 +10,7 @@ from jax import lax
 from jax.scipy.linalg import cho_solve, solve_triangular
 
 from jaxreg.engine.devices import put, replicated
+from jaxreg.engine.layouts import has_room
 from jaxreg.engine.programs import Program, compile_program
 from jaxreg.engine.rows import Rows
 from jaxreg.engine.track import Track
@@ -17,6 +18,7 @@ from jaxreg.problems import LOSSES
 
 _NEWTON_STEPS = 50
 _HALVINGS = 60
+_FACTORING_COPIES = 4  # of X, that QR or an SVD holds on one device
 
 
 def direct_solvers(track: Track) -> Iterator[tuple[str, Program, tuple]]:
@@ -40,6 +42,8 @@ def direct_solvers(track: Track) -> Iterator[tuple[str, Program, tuple]]:
         return
     wide = problem.n_rows < len(problem.optimum) and rows.penalty is None
     yield "Cholesky", *compiled(_dual_cholesky if wide else _cholesky, rows)
+    if not has_room(_FACTORING_COPIES * rows.x.nbytes, mesh):
+        return
     if len(problem.root) == len(problem.optimum):
         yield "QR", *compiled(_qr, rows)
     yield "SVD", *compiled(_svd, rows)

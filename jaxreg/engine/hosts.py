@@ -67,13 +67,3 @@ def require_agreement(facts: bytes) -> None:
             "The processes do not agree on the problem. Give all of them the same command, data, "
             "library versions and kind of processor."
         )
-
-
-def lost_process(error: BaseException) -> DeviceError | None:
-    """Return the error to report, if `error` is that of a program that others took part in."""
-    if jax.process_count() == 1 or not any(word in str(error) for word in ("Gloo", "gloo", "NCCL")):
-        return None
-    return DeviceError(
-        "Lost another process of this run. What was finished is saved: "
-        "start all processes again with the same command."
-    )

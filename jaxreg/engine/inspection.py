@@ -14,6 +14,9 @@ from jaxreg.engine.loop import Loop, find_states
 from jaxreg.engine.rows import Layout, Rows
 from jaxreg.optimizers import Method, Recipe
 
+_FAULTS = (Exception, SystemExit)
+_UNCOUNTED = "Calls of the loss inside its own loop count once a step. State extra_evaluations."
+
 
 def inspect_method(method: Method, shape: tuple[int, ...], arithmetic: Arithmetic) -> Method:
     """Find out whether it wants paired weights or a gradient a row, and takes a schedule."""
@@ -29,7 +32,7 @@ def inspect_method(method: Method, shape: tuple[int, ...], arithmetic: Arithmeti
             state = jax.eval_shape(
                 lambda w: recipe.build(values).init(w), np.zeros(shape, arithmetic.dtype)
             )
-    except Exception:
+    except _FAULTS:
         return method  # compiling it fails the same way, and that is reported
     finally:
         absl.disabled = was_disabled
@@ -40,12 +43,16 @@ def inspect_method(method: Method, shape: tuple[int, ...], arithmetic: Arithmeti
         per_example=method.per_example
         or bool(find_states(state, lambda s: isinstance(s, private))),
     )
-    if method.decay == "never" or method.rate is None:
-        return method
-    try:
-        _trace_step(Recipe(method, "exponential", steps=1), shape, arithmetic)
-    except Exception:
-        return replace(method, decay="never")
+    for schedule in ("exponential", "constant"):
+        if schedule == "exponential" and (method.decay == "never" or method.rate is None):
+            continue
+        try:
+            code, loop = _trace_step(Recipe(method, schedule, steps=1), shape, arithmetic)
+        except _FAULTS:
+            method = replace(method, decay="never")
+        else:
+            uncounted = loop.counts_calls and "stablehlo.while" in code
+            return replace(method, remark=lambda shape: _UNCOUNTED) if uncounted else method
     return method
 
 
@@ -54,27 +61,24 @@ def fingerprint(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) 
     method, code = recipe.method, recipe.identity
     if code is None:
         try:
-            code = hashlib.sha256(
-                _trace_step(recipe, shape, arithmetic).as_text().encode()
-            ).hexdigest()
-        except Exception as error:
+            code = hashlib.sha256(_trace_step(recipe, shape, arithmetic)[0].encode()).hexdigest()
+        except _FAULTS as error:
             code = repr(error)
     tuning = recipe.axes, recipe.pinned, recipe.defaults(), method.rotation_invariant
     return repr((method.name, code, tuning, method.extra_evaluations))
 
 
-def _trace_step(
-    recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic
-) -> jax.stages.Lowered:
-    """Lower the start and one step, over two made-up rows."""
-    names = recipe.names
+def _trace_step(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) -> tuple[str, Loop]:
+    """Return the code of the start and one step over two made-up rows, and the traced loop."""
+    names, loops = recipe.names, []
 
     def step(values: jax.Array, weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
         rows = Rows(x, y, None, x[0, 0], x[0, 0], "squared", 2, Layout(find_devices("cpu")))
-        loop = Loop(recipe, names, values, rows, arithmetic)
+        loops.append(loop := Loop(recipe, names, values, rows, arithmetic))
         return jax.tree.leaves(loop.step(loop.begin(weights, None), None))
 
     shapes = shape, (2, shape[0]), (2, *shape[1:])
     with arithmetic.scope():
         values = np.zeros(len(names), arithmetic.accumulator)
-        return jax.jit(step).lower(values, *(np.zeros(s, arithmetic.dtype) for s in shapes))
+        lowered = jax.jit(step).lower(values, *(np.zeros(s, arithmetic.dtype) for s in shapes))
+    return lowered.as_text(), loops[0]

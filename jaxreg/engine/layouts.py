@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxreg.data import require_memory
+from jaxreg.data import available_bytes, require_memory
 from jaxreg.engine.devices import Arithmetic, core_mesh, on_cpu, put, replicated
 from jaxreg.engine.programs import compile_program
-from jaxreg.engine.rows import Layout, Rows, place_rows
+from jaxreg.engine.rows import Layout, Rows, move_rows, place_rows, stage_rows
 from jaxreg.errors import LimitError
 from jaxreg.problems import Problem
 from jaxreg.timing import measure
@@ -19,29 +19,48 @@ from jaxreg.timing import measure
 CACHE_BYTES = 32 << 20
 _WIDEST_BLOCKED = 4096  # beyond this many columns, even a few rows leave a core's cache
 _FEWEST_BLOCKED_ROWS = 20_000  # or the rows that fill up the last blocks would count
-_GPU_BLOCK_BYTES = (32 << 20, 16 << 20, 8 << 20)  # around the size of a card's L2 cache
+_GPU_BLOCK_BYTES = 32 << 20  # around the size of a card's L2 cache
 
 
-def lay_out(problem: Problem, arithmetic: Arithmetic, mesh: Mesh, *, minibatch: bool) -> Rows:
+def lay_out(problem: Problem, arithmetic: Arithmetic, mesh: Mesh) -> Rows:
     """Place the rows in the fastest layout, which every optimizer on the problem then shares."""
-    n, columns = problem.n_rows, len(problem.optimum)
+    return _measured(place_rows(problem, arithmetic, _rule(problem, arithmetic, mesh)), arithmetic)
+
+
+def lay_out_for_batches(problem: Problem, arithmetic: Arithmetic, mesh: Mesh) -> tuple[Rows, Rows]:
+    """Return rows to draw batches from, and those of `lay_out`. Large ones share their memory."""
+    layout, plain = _rule(problem, arithmetic, mesh), Layout(mesh)
+    staged = stage_rows(problem, arithmetic, layout)
+    whole = _measured(move_rows(staged), arithmetic)
+    if layout.transposed:
+        return place_rows(problem, arithmetic, plain), whole
+    if layout.mesh is mesh:
+        return replace(whole, layout=plain), whole
+    return move_rows(replace(staged, layout=plain)), whole
+
+
+def _rule(problem: Problem, arithmetic: Arithmetic, mesh: Mesh) -> Layout:
+    n, columns = problem.n_rows, len(problem.start)
     row_bytes = columns * arithmetic.dtype.itemsize
     _require_room(n * row_bytes, mesh)
     # With several targets the products are matrix products, which block themselves.
-    if minibatch or problem.optimum.ndim > 1:
-        return place_rows(problem, arithmetic, Layout(mesh))
+    if problem.start.ndim > 1:
+        return Layout(mesh)
     if n * row_bytes <= CACHE_BYTES or columns > _WIDEST_BLOCKED or n < _FEWEST_BLOCKED_ROWS:
-        layout = Layout(mesh, transposed=mesh.size == 1 and n > columns)
-        return place_rows(problem, arithmetic, layout)
+        return Layout(mesh, transposed=mesh.size == 1 and n > columns)
     if on_cpu(mesh):
         size = 32 if columns <= 32 else 128 if columns <= 256 else 16
-        layout = Layout(core_mesh() if mesh.size == 1 else mesh, block_rows=size)
-        return place_rows(problem, arithmetic, layout)
-    # Powers of two, so that rows padded for the largest block suit the others.
-    sizes = [1 << int(np.log2(limit / row_bytes)) for limit in _GPU_BLOCK_BYTES]
-    rows = place_rows(problem, arithmetic, Layout(mesh, block_rows=sizes[0]))
+        return Layout(core_mesh() if mesh.size == 1 else mesh, block_rows=size)
+    # A power of two, so that rows padded for this block suit its halves.
+    return Layout(mesh, block_rows=1 << int(np.log2(_GPU_BLOCK_BYTES / row_bytes)))
+
+
+def _measured(rows: Rows, arithmetic: Arithmetic) -> Rows:
+    mesh, size = rows.layout.mesh, rows.layout.block_rows
     # Processes would time differently, and must run the same program.
-    return rows if mesh.is_multi_process else fastest_walk(rows, arithmetic, [0, *sizes])
+    if not size or on_cpu(mesh) or mesh.is_multi_process:
+        return rows
+    return fastest_walk(rows, arithmetic, [0, size, size // 2, size // 4])
 
 
 def fastest_walk(rows: Rows, arithmetic: Arithmetic, block_sizes: Sequence[int]) -> Rows:
@@ -67,6 +86,11 @@ def free_device_bytes(mesh: Mesh) -> int | None:
     """Return the room on one accelerator; None for the CPU, whose memory is the host's."""
     stats = mesh.local_devices[0].memory_stats()
     return stats["bytes_limit"] - stats["bytes_in_use"] if stats else None
+
+
+def has_room(n_bytes: int, mesh: Mesh) -> bool:
+    """Say whether one device can take this much more; yes, where processes might disagree."""
+    return mesh.is_multi_process or n_bytes < (free_device_bytes(mesh) or available_bytes())
 
 
 def _require_room(n_bytes: int, mesh: Mesh) -> None:

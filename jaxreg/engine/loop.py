@@ -14,18 +14,6 @@ from jaxreg.optimizers import ConjugateGradientState, Recipe
 
 Form = Quadratic | Rows
 
-# No one set of keywords suits all optimizers: some need them, and some refuse unknown ones.
-_KEYWORD_SETS = (
-    ("value", "grad", "value_fn", "obj_fn", "grad_fn"),
-    ("value", "grad", "value_fn"),
-    ("value", "value_fn"),
-    ("value_fn",),
-    ("value",),
-    ("grad_fn",),
-    ("obj_fn",),
-    (),
-)
-
 
 class Carry(NamedTuple):
     """What passes from step to step. `extra` counts the gradients beyond one a step."""
@@ -60,6 +48,7 @@ class Loop:
         self.method, self.form, self.offset = recipe.method, form, offset
         self.scope = arithmetic.scope
         self.counts_extra = False  # whether a step can change `extra`; known after `begin`
+        self.counts_calls = False  # whether that rests on the calls that tracing saw
         with self.scope():
             # Weakly typed, like the Python numbers of plain Optax: the same dtypes follow.
             settings = {name: jnp.full_like(0.0, values[i]) for i, name in enumerate(names)}
@@ -112,10 +101,10 @@ class Loop:
             value, gradient = form.value_and_gradient(weights)
             return value, gradient if self.offset is None else gradient + self.offset
 
-        searches = find_states(state, _is_line_search)
-        if searches and indices is None and getattr(searches[0], "grad", None) is not None:
-            # The last search ended at this point, and has paid for its gradient.
-            stored = searches[0].value.astype(point.dtype), searches[0].grad
+        searches, last = find_states(state, _is_line_search), _last_link(state)
+        if indices is None and _is_line_search(last) and getattr(last, "grad", None) is not None:
+            # No link follows the search, so it ended at this point, and has paid for its gradient.
+            stored = last.value.astype(point.dtype), last.grad
             known = jnp.isfinite(stored[0])
             value, gradient = jax.lax.cond(known, lambda _: stored, value_and_gradient, point)
             extra -= known
@@ -131,13 +120,14 @@ class Loop:
                 extra += search.info.num_linesearch_steps.astype(jnp.int32)
         elif calls and self.method.extra_evaluations is None:
             extra += calls
+            self.counts_calls = True
         self.counts_extra = extra is not carry.extra
         return Carry(optax.apply_updates(params, updates), state, extra)
 
     def _update(
         self, gradient: Any, state: Any, params: Any, value: Any, value_and_gradient: Any
     ) -> tuple[Any, Any, int]:
-        """Update with the richest keywords that are accepted; count the loss's calls too."""
+        """Update with all the keywords that are accepted; count the loss's calls too."""
 
         # Optimizers differentiate the loss themselves; this gives them the fast gradient.
         @jax.custom_jvp
@@ -164,18 +154,21 @@ class Loop:
             "obj_fn": counted(loss),
             "grad_fn": counted(lambda weights: value_and_gradient(weights)[1]),
         }
-        refusals: list[Exception] = []
-        for keywords in _KEYWORD_SETS:
+        # No one set of keywords suits all optimizers: some need them, and some refuse others.
+        while True:
             calls.clear()
             try:
-                extras = {keyword: offered[keyword] for keyword in keywords}
-                updates, state = self.optimizer.update(gradient, state, params, **extras)
+                updates, state = self.optimizer.update(gradient, state, params, **offered)
                 return updates, state, len(calls)
-            except (TypeError, ValueError) as error:
-                if "keyword" not in str(error) and "argument" not in str(error):
+            except TypeError as error:
+                refused = {keyword for keyword in offered if f"'{keyword}'" in str(error)}
+                if not refused or "unexpected keyword" not in str(error).lower():
                     raise
-                refusals.append(error)
-        raise refusals[-1]
+                offered = {k: value for k, value in offered.items() if k not in refused}
+
+
+def _last_link(state: Any) -> Any:
+    return _last_link(state[-1]) if type(state) is tuple and state else state
 
 
 def _is_line_search(node: Any) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 from jax.experimental import serialize_executable
 from jax.sharding import Mesh
 
@@ -132,9 +133,10 @@ def compile_program(
 
 @cache
 def source_digest(packages: tuple[str, ...] = _TRACED_SOURCE) -> str:
-    """Hash the source of these packages of ours, so that an edit outdates what came from them."""
+    """Hash these packages of ours, and Optax, whose developers edit it under one version."""
     root = Path(__file__).parent.parent
     files = [path for package in packages for path in sorted((root / package).glob("*.py"))]
+    files += sorted(Path(optax.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
 
 

@@ -135,6 +135,20 @@ class Rows:
 
 def place_rows(problem: Problem, arithmetic: Arithmetic, layout: Layout) -> Rows:
     """Scale the rows straight into their final form, and move them to the devices, once."""
+    return move_rows(stage_rows(problem, arithmetic, layout))
+
+
+def move_rows(staged: Rows) -> Rows:
+    """Move rows from NumPy to their layout's devices. A CPU adopts the buffers as they are."""
+    mesh = staged.layout.mesh
+    with jax.enable_x64(True):
+        x, y = jax.make_array_from_process_local_data(split(mesh), (staged.x, staged.y))
+    small = {name: getattr(staged, name) for name in ("penalty", "threshold", "optimal_loss")}
+    return replace(staged, x=x, y=y, **put(small, replicated(mesh)))
+
+
+def stage_rows(problem: Problem, arithmetic: Arithmetic, layout: Layout) -> Rows:
+    """Return this process's rows in their final form, still in NumPy."""
     assert problem.dataset is not None
     assert problem.targets is not None
     dataset, dtype, mesh = problem.dataset, arithmetic.dtype, layout.mesh
@@ -160,10 +174,7 @@ def place_rows(problem: Problem, arithmetic: Arithmetic, layout: Layout) -> Rows
         np.asarray(problem.threshold, dtype),
         np.asarray(problem.optimal_loss, dtype),
     )
-    with jax.enable_x64(True):
-        big = jax.make_array_from_process_local_data(split(mesh), (stored, y))
-    arrays = (*big, *put(small, replicated(mesh)))
-    return Rows(*arrays, problem.loss.name, problem.n_rows, layout)  # type: ignore[call-arg]
+    return Rows(stored, y, *small, problem.loss.name, problem.n_rows, layout)  # type: ignore[arg-type]
 
 
 def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:

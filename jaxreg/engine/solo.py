@@ -1,7 +1,7 @@
 """Run one setting of one optimizer over the rows: to time it, to check it, or to train with it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -27,22 +27,26 @@ class Solo:
 
     Curves come from calling it a few steps at a time, so that even a chaotic run is, to the last
     bit, the run that is timed.
+
+    Attributes:
+        programs: Shared between settings of one optimizer, so that all report what its first
+            compilation took.
     """
 
     track: Track
     recipe: Recipe
     values: Values
     cached: bool = True
+    programs: dict[Any, Program] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.recipe, self.values = self.recipe.simplest(self.values)
-        self.names = sorted(self.values)
+        self.names = tuple(sorted(self.values))
         track, arithmetic = self.track, self.track.arithmetic
         self.mesh = track.rows.layout.mesh
         values = np.array([self.values[name] for name in self.names], arithmetic.accumulator)
         start = track.problem.start.astype(arithmetic.dtype)
         self._shared = (*put((values, start), replicated(self.mesh)), track.rows)
-        self.programs: dict[Any, Program] = {}
 
     def job(self, steps: int, seed: int = 0) -> Callable[[], tuple[jax.Array, ...]]:
         """Return a call that takes the first `steps` steps. Its last output is the weights."""
@@ -51,10 +55,12 @@ class Solo:
         return self.loop_program(steps).bind(shared, carry, span)
 
     def trace(self, *, seed: int = 0, deadline: Deadline, until_hit: bool = False) -> Traces:
-        """Run through the budget, and measure the gap in float64 at every checkpoint."""
+        """Run through the budget, and measure the gap in float64 as it goes."""
         track, last = self.track, self.track.problem.start
+        # Another loss's gap takes a pass over the rows, which is too much for every minibatch.
+        stride = 1 if track.problem.loss.quadratic else track.stride
         gaps, extras = [track.problem.gaps(last[None])], [0]
-        walk = self._walk(range(track.stride, track.steps + 1, track.stride), seed)
+        walk = self._walk(range(stride, track.steps + 1, stride), seed)
         # Small groups at first, so that a short run is not carried far past its end.
         while np.isfinite(gaps[-1]).all() and not (until_hit and gaps[-1].min() <= track.tolerance):
             deadline.check()
@@ -63,7 +69,7 @@ class Solo:
             gaps.append(track.problem.gaps(np.stack([weights for weights, _ in group])))
             extras += [extra for _, extra in group]
             last = group[-1][0]
-        return Traces(np.concatenate(gaps), np.arange(len(extras)) * track.stride + extras, last)
+        return Traces(np.concatenate(gaps), np.arange(len(extras)) * stride + extras, last, stride)
 
     def gaps_at(self, steps: range) -> np.ndarray:
         """Return the gap after each of these numbers of steps."""
@@ -75,7 +81,7 @@ class Solo:
         carry, fixed, done = self._first_carry(shared), jax.tree.leaves(shared), 0
         for stop in stops:
             compiled = self.loop_program(stop - done).compiled
-            *carry, weights = compiled(*fixed, *carry, self._span(done, stop))
+            *carry, weights = compiled(*fixed, *carry, np.array([done, stop], np.int32))
             done = stop
             yield np.asarray(weights), int(np.asarray(carry[-1]))
 
@@ -98,11 +104,15 @@ class Solo:
     def loop_program(self, steps: int) -> Program:
         """Compile the loop. A GPU must know its length, or it waits for the host at each step."""
         length = None if on_cpu(self.mesh) else steps
-        if ("advance", length) not in self.programs:
+        if (("advance", length), self.names) not in self.programs:
             shared = self._arguments(0)
             arguments = shared, self._first_carry(shared), self._span(0, 0)
             self._compile(("advance", length), partial(self.advance, length), *arguments)
-        return self.programs["advance", length]
+        return self.programs[("advance", length), self.names]
+
+    def timed_programs(self, steps: int) -> tuple[Program, Program]:
+        """Return the loop and its start: all that must be compiled to take these steps."""
+        return self.loop_program(steps), self.programs["begin", self.names]
 
     def advance(self, length: int | None, shared: tuple, leaves: Any, span: jax.Array) -> Any:
         """The traced loop, from step `span[0]` to `span[1]`: the carry, then the weights."""
@@ -130,14 +140,15 @@ class Solo:
         return put(np.array([first, end], np.int32), replicated(self.mesh))
 
     def _compile(self, purpose: Any, function: Callable[..., Any], *arguments: Any) -> Program:
-        if purpose not in self.programs:
+        key = purpose, self.names
+        if key not in self.programs:
             identity = self.recipe.identity
-            self.programs[purpose] = compile_program(
+            self.programs[key] = compile_program(
                 function,
                 arguments,
                 mesh=self.mesh,
                 arithmetic=self.track.arithmetic,
-                identity=identity and (purpose, self.names, identity),
+                identity=identity and (key, identity),
                 cached=self.cached,
             )
-        return self.programs[purpose]
+        return self.programs[key]

@@ -43,6 +43,7 @@ class Traces(NamedTuple):
     gaps: np.ndarray
     evaluations: np.ndarray
     weights: np.ndarray
+    stride: int = 1  # the steps between two checkpoints
 
 
 @dataclass(eq=False)
@@ -94,7 +95,8 @@ class Sweep:
             records = np.concatenate([records[:, : done[0]], last[:, None]], axis=1)
             evaluations = np.arange(done[0] + 1) * self.track.stride + records[..., 1:].sum(axis=2)
             weights = self.track.restore(self.course, weights)
-            traces += map(Traces, records[: len(part), :, 0], evaluations, weights)
+            runs = zip(records[: len(part), :, 0], evaluations, weights, strict=False)
+            traces += (Traces(*run, self.track.stride) for run in runs)
         return traces
 
     def arguments(self, lanes: Sequence[Lane], eager: bool, seed: int) -> tuple:

@@ -9,7 +9,7 @@ from jax.sharding import Mesh
 
 from jaxreg.data import require_memory
 from jaxreg.engine.devices import Arithmetic, put, replicated
-from jaxreg.engine.layouts import lay_out
+from jaxreg.engine.layouts import lay_out, lay_out_for_batches
 from jaxreg.engine.loop import Form
 from jaxreg.engine.reduced import reduce_problem
 from jaxreg.engine.rows import Rows, place_rows
@@ -44,16 +44,20 @@ class Track:
     seed: int = 0
     _courses: dict[str, Course] = field(default_factory=dict)
     _batches: dict[tuple[int, bool], jax.Array] = field(default_factory=dict)
+    _whole: Rows | None = None  # with minibatches, the rows as full batches want them
 
     @cached_property
     def rows(self) -> Rows:
         if self.problem.dataset is None:
             raise OptionError("It needs the rows in memory, and this file was streamed past.")
-        return lay_out(self.problem, self.arithmetic, self.mesh, minibatch=bool(self.batch_size))
+        if not self.batch_size:
+            return lay_out(self.problem, self.arithmetic, self.mesh)
+        rows, self._whole = lay_out_for_batches(self.problem, self.arithmetic, self.mesh)
+        return rows
 
     @cached_property
     def stride(self) -> int:
-        """The number of steps between two measurements of the gap."""
+        """The number of steps between two measurements of the gap in a sweep."""
         return largest_divisor(self.steps, self.steps // _CHECKPOINTS) if self.batch_size else 1
 
     @property
@@ -89,8 +93,9 @@ class Track:
 
     def full_batch(self) -> "Track":
         """Return the same rows and tolerance without minibatches, as the baselines run."""
+        rows = self.rows
         whole = replace(self, batch_size=None, _courses={}, _batches={})
-        whole.rows = self.rows
+        whole.rows = self._whole or rows
         return whole
 
     def course(self, method: Method) -> Course:

@@ -3,7 +3,7 @@
 from jaxreg.optimizers.catalogue import CATALOGUE, DEFAULT_NAMES, EXCUSED
 from jaxreg.optimizers.conjugate_gradient import CONJUGATE_GRADIENT, ConjugateGradientState
 from jaxreg.optimizers.method import Method
-from jaxreg.optimizers.ranges import Axis, LogRange, NearOne, Range, Units
+from jaxreg.optimizers.ranges import LogRange, NearOne, Range, Units
 from jaxreg.optimizers.recipe import DECAY, Recipe, Values, recipe_for
 from jaxreg.optimizers.selection import select
 
@@ -13,7 +13,6 @@ __all__ = [
     "DECAY",
     "DEFAULT_NAMES",
     "EXCUSED",
-    "Axis",
     "ConjugateGradientState",
     "LogRange",
     "Method",

@@ -7,7 +7,7 @@ import optax
 from optax import contrib
 
 from jaxreg.optimizers.method import ANY_RATE, Method
-from jaxreg.optimizers.ranges import Axis, LogRange, NearOne, Range
+from jaxreg.optimizers.ranges import LogRange, NearOne, Range
 
 DEFAULT_NAMES = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam", "lion", "lbfgs")
 
@@ -40,7 +40,7 @@ LINE_SEARCH: dict[str, Any] = {"decay": "never", "rotation_invariant": True}
 _FACTORED_FROM = 128  # adafactor's default
 
 
-def _optax(function: str, space: Mapping[str, Axis], name: str = "", **traits: Any) -> Method:
+def _optax(function: str, space: Mapping[str, Range], name: str = "", **traits: Any) -> Method:
     """An entry that is one call of `optax.<function>`."""
     module, _, short = function.rpartition(".")
     build = getattr(contrib if module else optax, short)
@@ -50,7 +50,7 @@ def _optax(function: str, space: Mapping[str, Axis], name: str = "", **traits: A
 
 
 def _composed(
-    name: str, build: Callable[..., Any], code: str, space: Mapping[str, Axis], **traits: Any
+    name: str, build: Callable[..., Any], code: str, space: Mapping[str, Range], **traits: Any
 ) -> Method:
     return Method(name, build, space, code=code, catalogued=True, **traits)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from jaxreg.optimizers.ranges import Axis, LogRange
+from jaxreg.optimizers.ranges import LogRange, Range
 
 ANY_RATE = LogRange(1e-4, 10, "any")
 
@@ -36,10 +36,10 @@ class Method:
 
     name: str
     build: Callable[..., Any]
-    space: Mapping[str, Axis] = field(default_factory=lambda: {"learning_rate": ANY_RATE})
+    space: Mapping[str, Range] = field(default_factory=lambda: {"learning_rate": ANY_RATE})
     fixed: Mapping[str, Any] = field(default_factory=dict)
     start: Mapping[str, float] = field(default_factory=dict)
-    on_vectors: Mapping[str, Axis] | None = None
+    on_vectors: Mapping[str, Range] | None = None
     decay: Literal["always", "noise", "never"] = "always"
     extra_evaluations: float | None = None
     rotation_invariant: bool = False

@@ -131,6 +131,3 @@ class Decay(Range):
 
     def position(self, value: float) -> float:
         return math.log1p(-math.log(max(value, 1e-300)) * self.steps) / math.log1p(self.high)
-
-
-Axis = Range

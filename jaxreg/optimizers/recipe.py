@@ -8,7 +8,7 @@ from typing import Any
 import optax
 
 from jaxreg.optimizers.method import Method
-from jaxreg.optimizers.ranges import Axis, Decay
+from jaxreg.optimizers.ranges import Decay, Range
 
 Values = Mapping[str, Any]
 
@@ -26,7 +26,7 @@ class Recipe:
     steps: int
 
     @property
-    def axes(self) -> dict[str, Axis]:
+    def axes(self) -> dict[str, Range]:
         """The settings that tuning chooses."""
         axes = {k: axis for k, axis in self.method.space.items() if k not in self.method.fixed}
         if self.schedule == "exponential" and DECAY not in self.method.fixed:

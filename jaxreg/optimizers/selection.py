@@ -162,7 +162,8 @@ def _from_object(item: Any) -> Method:
                 "or a function that takes learning_rate and returns one."
             )
         space = {"learning_rate": ANY_RATE, **getattr(item, "space", {})}
-        item = Method(getattr(item, "__name__", "optimizer"), item, space)
+        extra = getattr(item, "extra_evaluations", None)
+        item = Method(getattr(item, "__name__", "optimizer"), item, space, extra_evaluations=extra)
     for name, axis in item.space.items():
         if not isinstance(axis, Range):
             raise OptionError(

@@ -36,32 +36,20 @@ def file_of(data: Any) -> Path | None:
     return path
 
 
-def load_source(
-    data: Any,
-    y: Any,
-    options: DataOptions,
-    row_weights: Any = None,
-    check_finite: bool = True,
-) -> Source:
+def load_source(data: Any, y: Any, options: DataOptions, row_weights: Any = None) -> Source:
     """Read or generate the data."""
     path = file_of(data)
     if path is None and isinstance(data, str) and (builtin := parse_builtin(data)):
         if y is not None or row_weights is not None or options != DataOptions():
             raise OptionError(f"{data!r} is built in: leave out the target and the file options.")
         return Source(builtin.generate(), data, builtin.intercept, builtin=True)
-    dataset = reader.read_dataset(
-        data if path is None else path,
-        y,
-        options,
-        row_weights=row_weights,
-        check_finite=check_finite,
-    )
+    dataset = reader.read_dataset(path or data, y, options, row_weights=row_weights)
     return Source(dataset, "data" if path is None else path.name)
 
 
-def should_stream(data: Any, stream: bool) -> bool:
+def should_stream(data: Any, options: DataOptions, stream: bool) -> bool:
     """Say whether to reduce a file in one pass: on request, or because it would not fit."""
     path = file_of(data)
     if path is None and stream:
         raise OptionError("--stream reads a CSV or Parquet file. Give one, or leave it out.")
-    return path is not None and (stream or not reader.fits_in_memory(path))
+    return path is not None and (stream or not reader.fits_in_memory(path, options))

@@ -1,19 +1,18 @@
 """Turn a fit into JSON, CSV and files."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
-from math import isfinite, nan
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxreg.linalg import Array
-from jaxreg.results.files import remove_files, spreadsheet_text, write_files
-from jaxreg.results.wording import one_line
+from jaxreg.results.files import remove_files, write_files
+from jaxreg.results.records import plain
+from jaxreg.results.spreadsheets import csv_text
 from jaxreg.stats import TargetStatistics, Test, influential_rows
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def document(fit: "Fit") -> dict[str, Any]:
     overlap, solution = fit.collinearity, fit.solution
     tests = dict.fromkeys(name for target in fit.statistics for name in target.tests)
     each = [_target_document(fit, target, tests) for target in fit.statistics]
-    return _finite(
+    return plain(
         {
             "rows": fit.rows,
             "columns": len(fit.names),
@@ -75,7 +74,7 @@ def document(fit: "Fit") -> dict[str, Any]:
 def predictions_csv(fit: "Fit", predictions: Array) -> str:
     """Return a column for each target and a line for each row; no prediction is an empty cell."""
     rows = predictions.reshape(len(predictions), len(fit.statistics)).tolist()
-    return _csv(fit.dataset.target_names, rows)
+    return csv_text(fit.dataset.target_names, rows)
 
 
 def save(fit: "Fit", folder: Path) -> list[Path]:
@@ -88,7 +87,7 @@ def save(fit: "Fit", folder: Path) -> list[Path]:
     )
     contents: dict[str, bytes | str] = {
         "fit.json": json.dumps(document(fit), indent=2, allow_nan=False) + "\n",
-        "coefficients.csv": _csv(["target", "term", *tables[0]], rows),
+        "coefficients.csv": csv_text(["target", "term", *tables[0]], rows),
     }
     if not fit.streamed:
         from jaxreg.regression.figures import render
@@ -143,24 +142,3 @@ def _side_by_side(values: list[Any]) -> Any:
     if not isinstance(values[0], dict):
         return values
     return {key: _side_by_side([value[key] for value in values]) for key in values[0]}
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, float):
-        return float(value) if isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return [_finite(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def _csv(header: Sequence[str], rows: Iterable[Sequence[str | float]]) -> str:
-    def cell(value: str | float) -> str | float:
-        if isinstance(value, str):
-            return spreadsheet_text(one_line(value))
-        return value if value == value else ""
-
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(cell, header))
-    writer.writerows(map(cell, row) for row in rows)
-    return text.getvalue()

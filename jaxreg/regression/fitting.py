@@ -11,8 +11,8 @@ from jaxreg.data import DataOptions, stream_dataset
 from jaxreg.errors import OptionError
 from jaxreg.linalg import Solution
 from jaxreg.problems import load_source, should_stream
+from jaxreg.problems.solving import solve_blocks
 from jaxreg.regression.result import Fit
-from jaxreg.regression.solving import solve_blocks
 from jaxreg.stats import summarise
 
 _DOUBTFUL_ERROR = 1e-7  # above this, the digits that the tables show may be wrong
@@ -55,7 +55,7 @@ def fit(
     if isinstance(y, str) and "target" not in data_options:
         data_options["target"], y = y, None
     options = DataOptions.from_keywords(**data_options)
-    streamed = should_stream(data, stream)
+    streamed = should_stream(data, options, stream)
     if streamed:
         if y is not None or row_weights is not None:
             raise OptionError("A file holds its own target and weights: name their columns.")

@@ -1,13 +1,10 @@
 """Write a table as CSV, Markdown and LaTeX, in each of which a name stays plain text."""
 
-import csv
-import io
 import re
-from typing import Any
 
 from jaxreg.report.blocks import Table
-from jaxreg.results import spreadsheet_text
 from jaxreg.results.sheets import Sheet
+from jaxreg.results.spreadsheets import csv_text
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&!@]|:(?=\S)")
 _LATEX = str.maketrans(
@@ -44,15 +41,9 @@ def table_files(table: Table) -> dict[str, bytes | str]:
 
 def to_csv(table: Table) -> str:
     """Return the unrounded records if the table has them, or else its cells."""
-    lines: list[list[Any]] = [table.sheet.header, *table.sheet.rows]
     if table.records:
-        lines = [list(table.records[0]), *(list(record.values()) for record in table.records)]
-    sink = io.StringIO()
-    csv.writer(sink).writerows(
-        [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in line]
-        for line in lines
-    )
-    return sink.getvalue()
+        return csv_text(table.records[0], (record.values() for record in table.records))
+    return csv_text(table.sheet.header, table.sheet.rows)
 
 
 def to_markdown(sheet: Sheet) -> str:

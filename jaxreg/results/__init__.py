@@ -2,7 +2,7 @@
 
 from jaxreg.results.changes import Change, Diff, diff
 from jaxreg.results.comparison import Comparison
-from jaxreg.results.files import claim_folder, spreadsheet_text, write_file
+from jaxreg.results.files import claim_folder, write_file
 from jaxreg.results.model import (
     Case,
     Curve,
@@ -38,6 +38,5 @@ __all__ = [
     "diff",
     "load",
     "open_store",
-    "spreadsheet_text",
     "write_file",
 ]

@@ -9,13 +9,12 @@ from msgspec import Struct
 from jaxreg.errors import OptionError, ResultsError
 from jaxreg.results.comparison import Comparison
 from jaxreg.results.model import SEVERITY, Result
-from jaxreg.results.noise import beats, least_ratio, time_margin
+from jaxreg.results.noise import BETWEEN_RUNS, beats, least_ratio, time_margin
 from jaxreg.results.records import plain
 from jaxreg.results.study import Study
 from jaxreg.results.wording import counted, duration, gap_text, listed, one_line, times, whole
 
-# Two processes on one machine disagree by more than the repeats within either.
-SLOWDOWN = 1.5
+SLOWDOWN = BETWEEN_RUNS
 # Counts repeat exactly on one machine, but tuning may settle elsewhere when rounding differs.
 MORE_WORK = 1.1
 _WORSE_GAP = 10.0
@@ -33,7 +32,7 @@ class _Drift(NamedTuple):
 
 
 class Change(Struct, frozen=True, kw_only=True):
-    """One optimizer's change on one case. It is "unsure" if the old result was chaotic."""
+    """One optimizer's change on one case. It is "unsure" if rounding could explain it."""
 
     case: str
     optimizer: str
@@ -100,7 +99,7 @@ def diff(old: Study, new: Study, *, slowdown: float = SLOWDOWN) -> Diff:
             if clocked and drift:
                 findings[0] = findings[0] or _slower(was, now, slowdown, drift.slower)
                 findings[1] = findings[1] or _faster(was, now, slowdown * drift.faster)
-            if change := _change(after.case.name, was, now, *findings):
+            if change := _change(after.case.name, was, now, *findings, moved=drift is None):
                 changes.append(change)
     if not compared:
         raise ResultsError(
@@ -163,7 +162,13 @@ def _disturbed(result: Result) -> float:
 
 
 def _change(
-    case: str, was: Result, now: Result, worse: Finding | None, better: Finding | None
+    case: str,
+    was: Result,
+    now: Result,
+    worse: Finding | None,
+    better: Finding | None,
+    *,
+    moved: bool,
 ) -> Change | None:
     if not (finding := worse or better):
         return None
@@ -171,6 +176,8 @@ def _change(
     measure, reason = finding
     if was.chaotic and measure != "seconds" and SEVERITY[now.status] <= 1:
         kind, reason = "unsure", f"{reason}; the old result was chaotic"
+    elif moved and measure == "gap":  # a failure is never tested for chaos
+        kind, reason = "unsure", f"{reason}; other hardware rounds differently"
     return Change(case=case, optimizer=was.optimizer, change=kind, measure=measure, reason=reason)
 
 

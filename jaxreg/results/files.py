@@ -1,6 +1,6 @@
 """Write into a user's folder atomically, and never over a file that jaxreg did not write.
 
-A ledger in the folder lists the name and hash of everything written. A file is ours only while
+A register in the folder lists the name and hash of everything written. A file is ours only while
 its content is listed, so one that the user has edited since is theirs too.
 """
 
@@ -13,8 +13,8 @@ from pathlib import Path
 
 from jaxreg.errors import ResultsError
 
-LEDGER = "jaxreg-files.txt"
-_LEDGER_TITLE = b"# The files that jaxreg wrote here and may replace. It touches no others."
+REGISTER = "jaxreg-files.txt"
+_REGISTER_TITLE = b"# The files that jaxreg wrote here and may replace. It touches no others."
 
 
 def claim_folder(folder: str | Path, names: Iterable[str] = ()) -> Path:
@@ -26,12 +26,12 @@ def claim_folder(folder: str | Path, names: Iterable[str] = ()) -> Path:
     folder = Path(folder)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        ledger = _read_ledger(folder)
+        register = _read_register(folder)
         for name in names:
             if name.endswith("/") and (folder / name).exists() and not (folder / name).is_dir():
                 raise ResultsError(f"{folder / name} is a file. Move it, or choose another --out.")
-            for file in _expand(name, ledger):
-                _require_ours(folder, file, ledger)
+            for file in _expand(name, register):
+                _require_ours(folder, file, register)
         _append(folder, b"")
     return folder
 
@@ -48,12 +48,12 @@ def write_files(folder: str | Path, contents: dict[str, bytes | str]) -> None:
     data = {n: c.encode(errors="replace") if isinstance(c, str) else c for n, c in contents.items()}
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        ledger = _read_ledger(folder)
+        register = _read_register(folder)
         for name in data:
-            _require_ours(folder, name, ledger)
+            _require_ours(folder, name, register)
         # Listed first, so that after a crash both the old and the new content count as ours.
         hashes = {name: sha256(content).hexdigest() for name, content in data.items()}
-        lines = [f"\n{h}  {name}" for name, h in hashes.items() if h not in ledger.get(name, ())]
+        lines = [f"\n{h}  {name}" for name, h in hashes.items() if h not in register.get(name, ())]
         _append(folder, "".join(lines).encode())
         for name, content in data.items():
             replace_file(folder / name, content)
@@ -62,9 +62,9 @@ def write_files(folder: str | Path, contents: dict[str, bytes | str]) -> None:
 def remove_files(folder: Path, names: Iterable[str], *, keep: Iterable[str] = ()) -> None:
     """Delete those of `names` (files, or subfolders' contents) that are still ours."""
     with writing(folder):
-        ledger = _read_ledger(folder)
-        for name in {file for each in names for file in _expand(each, ledger)} - set(keep):
-            if _is_ours(folder, name, ledger):
+        register = _read_register(folder)
+        for name in {file for each in names for file in _expand(each, register)} - set(keep):
+            if _is_ours(folder, name, register):
                 (folder / name).unlink()
 
 
@@ -97,16 +97,6 @@ def writing(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def spreadsheet_text(text: str) -> str:
-    """Return `text` for a CSV cell, with a leading quote if a spreadsheet would evaluate it.
-
-    >>> spreadsheet_text("=1+1"), spreadsheet_text("adam")
-    ("'=1+1", 'adam')
-    """
-    risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if risky else text
-
-
 def _write_through(path: Path, mode: str, content: bytes) -> None:
     with path.open(mode) as file:
         file.write(content)
@@ -116,42 +106,42 @@ def _write_through(path: Path, mode: str, content: bytes) -> None:
 
 def _append(folder: Path, lines: bytes) -> None:
     # Only ever appended to, so that two processes cannot lose each other's lines.
-    path = folder / LEDGER
+    path = folder / REGISTER
     started = path.exists() and path.stat().st_size
-    _write_through(path, "ab", lines if started else _LEDGER_TITLE + lines)
+    _write_through(path, "ab", lines if started else _REGISTER_TITLE + lines)
 
 
-def _read_ledger(folder: Path) -> dict[str, set[str]]:
-    path = folder / LEDGER
+def _read_register(folder: Path) -> dict[str, set[str]]:
+    path = folder / REGISTER
     if not os.path.lexists(path):
         return {}
     content = path.read_bytes()
-    if content and not content.startswith(_LEDGER_TITLE):
+    if content and not content.startswith(_REGISTER_TITLE):
         raise ResultsError(f"{path} is damaged or not jaxreg's. Move it, or choose another --out.")
-    ledger: dict[str, set[str]] = {}
+    register: dict[str, set[str]] = {}
     for line in content.decode(errors="replace").splitlines()[1:]:
         digest, _, name = line.partition("  ")
         if ".." not in Path(name).parts:
-            ledger.setdefault(name, set()).add(digest)
-    return ledger
+            register.setdefault(name, set()).add(digest)
+    return register
 
 
-def _expand(name: str, ledger: dict[str, set[str]]) -> list[str]:
-    return [file for file in ledger if file.startswith(name)] if name.endswith("/") else [name]
+def _expand(name: str, register: dict[str, set[str]]) -> list[str]:
+    return [file for file in register if file.startswith(name)] if name.endswith("/") else [name]
 
 
-def _is_ours(folder: Path, name: str, ledger: dict[str, set[str]]) -> bool:
+def _is_ours(folder: Path, name: str, register: dict[str, set[str]]) -> bool:
     path = folder / name
-    if name not in ledger or path.is_symlink() or not path.is_file():
+    if name not in register or path.is_symlink() or not path.is_file():
         return False
-    return sha256(path.read_bytes()).hexdigest() in ledger[name]
+    return sha256(path.read_bytes()).hexdigest() in register[name]
 
 
-def _require_ours(folder: Path, name: str, ledger: dict[str, set[str]]) -> None:
+def _require_ours(folder: Path, name: str, register: dict[str, set[str]]) -> None:
     if Path(name).is_absolute() or ".." in Path(name).parts:
         raise ResultsError(f"{name!r} is not a file name inside {folder}. Use a plain name.")
-    if os.path.lexists(folder / name) and not _is_ours(folder, name, ledger):
-        found = "has changed since jaxreg wrote it" if name in ledger else "is not jaxreg's"
+    if os.path.lexists(folder / name) and not _is_ours(folder, name, register):
+        found = "has changed since jaxreg wrote it" if name in register else "is not jaxreg's"
         raise ResultsError(
             f"{folder / name} {found}, so it will not be overwritten. "
             "Move or delete it, or choose another --out."

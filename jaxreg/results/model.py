@@ -122,6 +122,7 @@ class Result(Struct, frozen=True, kw_only=True):
     trials: int = 0
     seconds: float | None = None  # median of `samples`
     samples: list[float] = []
+    timed_at: str = ""  # in UTC; equal for results that were timed in turns
     step_seconds: float | None = None
     compile_seconds: float | None = None  # of the timed program
     compile_cached: bool = False  # loaded from the cache, not compiled

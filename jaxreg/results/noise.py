@@ -13,6 +13,8 @@ CONFIDENCE = 0.95
 # would. A time is never trusted beyond this factor, nor one sample beyond the second.
 _LEAST_NOISE = 0.025
 _ONE_SAMPLE_NOISE = 0.3
+# Two processes on one machine disagree by more than the repeats within either.
+BETWEEN_RUNS = 1.5
 # Times differ at 99%, not 95%, since the pair is picked from many for lying far apart.
 _DEVIATIONS = 2.576
 _TICK = 1e-9  # seconds; no clock resolves less
@@ -96,7 +98,7 @@ def beats(a: Result, b: Result, case: Case, *, timed: bool, margin: float = 1.0)
     if not a.converged or a.steps == b.steps == 0:
         return False
     if timed and b.converged:
-        cost_a, cost_b = 1.0, least_ratio(a, b)
+        cost_a, cost_b = 1.0 if a.timed_at == b.timed_at else BETWEEN_RUNS, least_ratio(a, b)
     else:
         cost_a, cost_b = a.evaluations or 0, b.evaluations or 0
     if b.converged and margin * cost_a >= cost_b:

@@ -78,7 +78,7 @@ def ranking_sheet(comparison: "Comparison") -> Sheet:
     columns: dict[str, Callable[[Result], str]] = {
         "#": lambda r: str(comparison.rank(r) or ""),
         "optimizer": lambda r: one_line(r.optimizer) + (" *" if flags(r) else ""),
-        "status": lambda r: r.status.replace("_", " "),
+        "status": _status,
         "steps": lambda r: whole(r.steps),
         "interval": _interval,
         "seeds ok": _successes,
@@ -149,6 +149,11 @@ def cases_sheet(study: "Study") -> Sheet:
         )
     styles = ["" if comparison.winners else "failed" for comparison in study.comparisons]
     return Sheet(["case", "best", "steps", "time", "vs direct", "converged"], rows, styles)
+
+
+def _status(result: Result) -> str:
+    missed = result.kind == "direct" and result.status == "out_of_steps"
+    return "inaccurate" if missed else result.status.replace("_", " ")
 
 
 def _time(result: Result) -> str:

@@ -33,6 +33,7 @@ class Store:
         self.folder = folder
         path = folder / MANIFEST
         self._manifest = read_manifest(path) if path.exists() else None
+        self._changed = False
 
     def get(self, key: str) -> Piece | None:
         """Return the saved piece, or None if it is absent or damaged."""
@@ -40,6 +41,7 @@ class Store:
 
     def put(self, key: str, piece: Piece) -> None:
         """Save a piece atomically and durably, in place of any other with this key."""
+        self._drop_derived()
         write_record(piece_path(self.folder, key), piece)
 
     def plan(self, name: str, keys: Iterable[str]) -> list[str]:
@@ -49,8 +51,9 @@ class Store:
         """
         pieces = tuple(dict.fromkeys(keys))
         notes = self._keep_earlier(set(pieces))
-        # Tables and reports are derived from the pieces; a killed run must not leave old ones.
-        remove_files(self.folder, TABLE_FILES + REPORT_FILES)
+        if self._manifest and (self._manifest.name, self._manifest.pieces) == (name, pieces):
+            return notes
+        self._drop_derived()
         plan = Manifest(format="jaxreg-results", version=FORMAT_VERSION, name=name, pieces=pieces)
         write_file(self.folder, MANIFEST, plan.to_json())
         self._manifest = plan
@@ -65,6 +68,12 @@ class Store:
         study = _assemble(self.folder, self._manifest)
         manifest = replace(self._manifest, complete=study.complete, tables=TABLE_FILES)
         write_files(self.folder, {**parquet_files(study), MANIFEST: manifest.to_json()})
+
+    def _drop_derived(self) -> None:
+        """Tables and reports come from the pieces; a killed run must not leave outdated ones."""
+        if not self._changed:
+            remove_files(self.folder, TABLE_FILES + REPORT_FILES)
+            self._changed = True
 
     def _keep_earlier(self, keys: set[str]) -> list[str]:
         old = self._manifest

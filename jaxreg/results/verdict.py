@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from jaxreg.results.model import Result
-from jaxreg.results.noise import steps_interval
+from jaxreg.results.noise import BETWEEN_RUNS, steps_interval
 from jaxreg.results.wording import counted, duration, figure, gap_text, listed, one_line, whole
 
 if TYPE_CHECKING:
@@ -99,6 +99,11 @@ def _direct_sentence(comparison: "Comparison", best: Result, direct: Result, rat
 def _caveats(comparison: "Comparison") -> Iterator[str]:
     if chaotic := [winner.optimizer for winner in comparison.winners if winner.chaotic]:
         yield f"Rounding alone changes the step count of {listed(chaotic)}: do not rely on it."
+    if len({result.timed_at for result in comparison.results if result.seconds}) > 1:
+        yield (
+            f"These times come from separate runs, between which a factor of {BETWEEN_RUNS} "
+            "counts as a tie; a new --out folder times all together."
+        )
     failed = sum(not result.converged for result in comparison.ranking)
     if failed and len(comparison.ranking) - failed > 1:
         yield f"{failed} of {len(comparison.ranking)} optimizers did not converge."

@@ -82,7 +82,7 @@ def measure_steps(
 
     def cost(contender: Contender, solo: Solo, extra: int) -> StepCost:
         name, steps = contender.name, contender.stretch(count)
-        programs = solo.programs["begin"], solo.loop_program(steps)
+        programs = solo.timed_programs(steps)
         gradients = 1 + extra / steps + (solo.recipe.method.extra_evaluations or 0)
         updates = medians.get((name, "updates"))
         return StepCost(

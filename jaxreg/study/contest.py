@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from jaxreg.engine import Sweep, Track
 from jaxreg.engine.devices import count_cores, on_cpu
-from jaxreg.engine.hosts import from_first, lost_process
+from jaxreg.engine.failures import device_failure
+from jaxreg.engine.hosts import from_first
 from jaxreg.errors import DeviceError, ResultsError
 from jaxreg.linalg.threads import blas_threads_for, serial_blas
 from jaxreg.optimizers import Recipe
@@ -18,7 +19,7 @@ from jaxreg.results import Case, Result
 from jaxreg.study.baselines import baseline
 from jaxreg.study.finals import Final, confirm, resume
 from jaxreg.study.records import error_record
-from jaxreg.timing import Deadline, Stopwatch, measure
+from jaxreg.timing import Deadline, Stopwatch, measure, timestamp
 from jaxreg.tuning import Tuned, tune
 
 _GROUP = 8  # optimizers that are tuned together, then saved; a kill loses no more than these
@@ -110,7 +111,7 @@ class Contest:
             except (DeviceError, MemoryError, ResultsError):
                 raise
             except (Exception, SystemExit) as error:
-                if lost_process(error):
+                if device_failure(error):
                     raise
                 return error
 
@@ -140,6 +141,7 @@ class Contest:
         agree = partial(from_first, kind=float) if self.track.mesh.is_multi_process else float
         with blas_threads_for(len(self.track.problem.optimum)):
             samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline, agree=agree)
+        now = timestamp()
         for name, final in finals.items():
-            self.save(final.timed(samples[name]) if final.job else final.result, True)
+            self.save(final.timed(samples[name], now) if final.job else final.result, True)
             self.announce("timing", 0.2)

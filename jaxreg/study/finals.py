@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from msgspec.structs import replace
 
 from jaxreg.engine import Solo, Track
-from jaxreg.optimizers import Recipe
+from jaxreg.optimizers import Recipe, Values
 from jaxreg.results import Progress, Result
 from jaxreg.study.records import (
     evaluations_of,
@@ -19,6 +20,8 @@ from jaxreg.study.records import (
 )
 from jaxreg.timing import Deadline, Stopwatch
 from jaxreg.tuning import Entry, Tuned, conclude, judge, progress, sensitivity
+
+SoloOf = Callable[[Values], Solo]
 
 _ATTEMPTS = 3  # finalists that may fail over the rows before the optimizer does
 _AGREEMENT = 1e-3  # of the tolerance: forms whose gaps are this near need no closer look
@@ -38,9 +41,10 @@ class Final:
     def with_result(self, result: Result) -> "Final":
         return Final(result, self.job, self.steps, self.warm_up_seconds)
 
-    def timed(self, samples: list[float]) -> Result:
+    def timed(self, samples: list[float], when: str) -> Result:
         seconds = float(np.median(samples))
-        result = replace(self.result, step_seconds=seconds / self.steps if self.steps else None)
+        step_seconds = seconds / self.steps if self.steps else None
+        result = replace(self.result, step_seconds=step_seconds, timed_at=when)
         return replace(result, seconds=seconds, samples=samples) if result.converged else result
 
 
@@ -56,7 +60,7 @@ def ready_to_time(result: Result, solo: Solo, warm_up_seconds: float | None = No
     seed = median_run(costs) if costs else 0
     steps = _short_stretch(solo.track) if result.steps is None else result.steps
     job = solo.job(steps, seed)
-    programs = solo.programs["begin"], solo.loop_program(steps)
+    programs = solo.timed_programs(steps)
     result = replace(
         result,
         compile_seconds=sum(p.trace_seconds + p.compile_seconds for p in programs),
@@ -75,13 +79,14 @@ def confirm(tuned: Tuned, *, seeds: int, survey: bool, deadline: Deadline) -> Fi
     """Settle the result of the best finalist that the rows bear out."""
     sweep = tuned.ledger.sweep
     recipe, found = sweep.recipe, None
+    solo_of = partial(Solo, sweep.track, recipe, programs={})
     for _ in range(_ATTEMPTS):
         entry = tuned.finalists[0]
-        if not _can_vouch(sweep.track, entry) or (found := _as_searched(tuned, entry)):
+        if not _can_vouch(sweep.track, entry) or (found := _as_searched(tuned, entry, solo_of)):
             break
         entry.chaotic = True  # the rows are one more copy, and they took other steps
         tuned = conclude(tuned.ledger, tuned.proposer)
-    entry, final = (entry, found) if found else _by_the_rows(tuned, seeds, deadline)
+    entry, final = (entry, found) if found else _by_the_rows(tuned, solo_of, seeds, deadline)
     entries = tuned.ledger.entries
     remark = recipe.method.remark(sweep.track.problem.start.shape)
     result = replace(
@@ -109,14 +114,14 @@ def _can_vouch(track: Track, entry: Entry) -> bool:
     return streamed or (track.arithmetic.wide and not track.batch_size and not entry.chaotic)
 
 
-def _as_searched(tuned: Tuned, entry: Entry) -> Final | None:
+def _as_searched(tuned: Tuned, entry: Entry, solo_of: SoloOf) -> Final | None:
     """Return the search's result, unless the rows reach the tolerance at another step."""
     track, recipe = tuned.ledger.sweep.track, tuned.ledger.sweep.recipe
     traces, steps = tuned.ledger.traces(entry), entry.outcome.steps
     result = run_record(track, recipe, entry.values, [(traces, entry.outcome)])
     if track.problem.dataset is None:
         return Final(replace(result, chaotic=entry.chaotic))
-    solo = Solo(track, recipe, entry.values)
+    solo = solo_of(entry.values)
     if not result.steps:
         return ready_to_time(result, solo)
     job = solo.job(steps)
@@ -130,14 +135,16 @@ def _as_searched(tuned: Tuned, entry: Entry) -> Final | None:
     return ready_to_time(result, solo, watch.seconds) if agrees else None
 
 
-def _by_the_rows(tuned: Tuned, seeds: int, deadline: Deadline) -> tuple[Entry, Final]:
+def _by_the_rows(
+    tuned: Tuned, solo_of: SoloOf, seeds: int, deadline: Deadline
+) -> tuple[Entry, Final]:
     """Run finalists over the rows to the end of the budget, until one converges there."""
     track, recipe = tuned.ledger.sweep.track, tuned.ledger.sweep.recipe
     # Scoring seeds must choose nothing, so with minibatches the winner stands however it does.
     rivals = [] if track.batch_size else tuned.finalists[1:_ATTEMPTS]
     finals = []
     for entry in [tuned.finalists[0], *(rival for rival in rivals if rival.outcome.converged)]:
-        solo = Solo(track, recipe, entry.values)
+        solo = solo_of(entry.values)
         runs = [solo.trace(seed=seed, deadline=deadline) for seed in range(seeds)]
         result = run_record(track, recipe, entry.values, [(t, judge(t, track)) for t in runs])
         moved = entry.outcome.converged and result.steps != entry.outcome.steps

@@ -35,7 +35,7 @@ class Options(Struct, frozen=True, kw_only=True):
     schedule: Literal["tuned", "constant", "exponential", "cosine", "linear"] = "tuned"
     batch_size: Annotated[int, Meta(ge=1)] | None = None
     seeds: Annotated[int, Meta(ge=1, le=MAX_SEEDS)] | None = None
-    seed: Annotated[int, Meta(ge=0)] = 0
+    seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     dtype: Literal["float64", "float32", "bfloat16", "tf32"] = "float64"
     device: Literal["cpu", "gpu"] = "cpu"
     shard: bool = False

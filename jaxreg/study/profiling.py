@@ -81,24 +81,24 @@ def profile(
         claim_folder(home, [traces])
 
     names = [each.dtype for each in (options, *others)]
-    survey = _Survey(options, methods, names, Probes(mesh), observer or Observer(), len(shapes))
+    tour = _Tour(options, methods, names, Probes(mesh), observer or Observer(), len(shapes))
     for_floors = [shapes[0], *(size for size in shapes if size.entries <= _FLOOR_ENTRIES)][-1]
     for size in shapes:
-        survey.visit(size, floors=size == for_floors, trace=trace and size == shapes[-1])
-    survey.announce("ceilings")
+        tour.visit(size, floors=size == for_floors, trace=trace and size == shapes[-1])
+    tour.announce("ceilings")
     found = Profile(
         environment=describe(mesh, Arithmetic(options.dtype), options.seed),
         budget=options.steps,
         trials=options.trials,
-        ceilings=survey.probes.ceilings(names),
-        results=survey.costs,
-        races=survey.races,
-        floors=survey.floors,
-        operations=survey.operations,
-        notes=list(dict.fromkeys(survey.notes)),
+        ceilings=tour.probes.ceilings(names),
+        results=tour.costs,
+        races=tour.races,
+        floors=tour.floors,
+        operations=tour.operations,
+        notes=list(dict.fromkeys(tour.notes)),
     )
     if trace:
-        write_files(home, {traces + name: data for name, data in survey.trace_files.items()})
+        write_files(home, {traces + name: data for name, data in tour.trace_files.items()})
         found = replace(found, trace=str(home / traces))
     if out is not None:
         found.save(out)
@@ -106,7 +106,7 @@ def profile(
 
 
 @dataclass(eq=False)
-class _Survey:
+class _Tour:
     """Gathers the measurements, holding one problem in memory at a time."""
 
     options: Options

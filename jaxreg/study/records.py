@@ -75,7 +75,7 @@ def run_record(
         seed_steps=[outcome.steps if outcome.converged else None for outcome in seeded],
         seed_evaluations=[evaluations_of(recipe, outcome) for outcome in seeded],
         seed_gaps=[finite(outcome.gap) for outcome in seeded],
-        curve=_curve(track, recipe, [traces for traces, _ in runs], typical.steps),
+        curve=_curve(recipe, [traces for traces, _ in runs], typical.steps),
     )
 
 
@@ -103,7 +103,7 @@ def _why_not(outcome: Outcome) -> str:
     return f"The gap was {outcome.gap:.2g} after {outcome.steps_run:,} steps."
 
 
-def _curve(track: Track, recipe: Recipe, runs: Sequence[Traces], settled: int) -> Curve:
+def _curve(recipe: Recipe, runs: Sequence[Traces], settled: int) -> Curve:
     longest = max(runs, key=lambda traces: len(traces.gaps))
     length = len(longest.gaps)
     gaps = np.full((len(runs), length), np.inf)
@@ -113,10 +113,10 @@ def _curve(track: Track, recipe: Recipe, runs: Sequence[Traces], settled: int) -
     middle = gaps[len(runs) // 2]
     # The worst point of each stretch is kept, so that thinning hides no excursion.
     edges = np.r_[np.linspace(0, length, _CURVE_POINTS), np.geomspace(1, length, _CURVE_POINTS)]
-    edges = np.unique(np.r_[edges, min(settled // track.stride, length - 1)].astype(int))
+    edges = np.unique(np.r_[edges, min(settled // longest.stride, length - 1)].astype(int))
     worst = [a + int(middle[a:b].argmax()) for a, b in pairwise(edges)]
-    kept = np.unique([0, *worst, min(settled // track.stride, length - 1), length - 1])
-    steps = kept * track.stride
+    kept = np.unique([0, *worst, min(settled // longest.stride, length - 1), length - 1])
+    steps = kept * longest.stride
     evaluations = longest.evaluations[kept] + (recipe.method.extra_evaluations or 0) * steps
 
     def column(values: np.ndarray) -> list[float | None]:

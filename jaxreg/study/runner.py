@@ -10,7 +10,8 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from jaxreg.engine import describe, fingerprint, inspect_method
-from jaxreg.engine.hosts import from_first, lost_process, require_agreement
+from jaxreg.engine.failures import device_failure
+from jaxreg.engine.hosts import from_first, require_agreement
 from jaxreg.engine.programs import source_digest
 from jaxreg.errors import DataError
 from jaxreg.optimizers import Method, Recipe, recipe_for
@@ -97,6 +98,7 @@ class Runner:
     observer: Observer
     deadline: Deadline
     planned: bool = False
+    _reused: int = 0
     _saving: threading.Lock = field(default_factory=threading.Lock)
 
     def run(self) -> list[Comparison] | None:
@@ -112,8 +114,8 @@ class Runner:
         except (TimeoutError, Stopped):
             return None
         except (ValueError, RuntimeError) as error:
-            if lost := lost_process(error):
-                raise lost from error
+            if failure := device_failure(error):
+                raise failure from error
             raise
         finally:
             with self._saving:
@@ -129,13 +131,20 @@ class Runner:
                 fixture.identify()
                 if len(self.fixtures) > 1:
                     fixture.subject.release()
-            keys = [key for fixture in self.fixtures for key in fixture.keys.values()]
-            with self._saving:
-                self.deadline.check()
+        comparisons = [self._run_case(fixture) for fixture in self.fixtures]
+        if self._reused and self.store:
+            self.observer.note(f"Took {self._reused:,} unchanged results from {self.store.folder}.")
+        return comparisons
+
+    def _plan(self) -> None:
+        """Make this run the folder's study; not before its first case has proved sound."""
+        with self._saving:
+            self.deadline.check()
+            if self.store and not self.planned:
+                keys = [key for fixture in self.fixtures for key in fixture.keys.values()]
                 for note in self.store.plan(self.name, keys):
                     self.observer.note(note)
                 self.planned = True
-        return [self._run_case(fixture) for fixture in self.fixtures]
 
     def _run_case(self, fixture: Fixture) -> Comparison:
         subject, names = fixture.subject, [method.name for method in fixture.methods]
@@ -143,14 +152,18 @@ class Runner:
         if subject.options.shard:
             pieces, survey = from_first((pieces, survey), tuple[dict[str, Piece], bool])
         done = {name for name, piece in pieces.items() if piece.timed}
+        self._reused += len(done)
         missing = [name for name in [*names, *fixture.baselines] if name not in done]
         unit = 1 / len(self.fixtures) / (len(names) + len(fixture.baselines))
         label = f"{subject.name}: " if len(self.fixtures) > 1 else ""
         self.observer.advance(f"{label}solving", unit * len(done))
-        if missing:
+        if not missing:
+            self._plan()
+        else:
             if self.store and len(self.fixtures) > 1 and subject.digest() != fixture.digest:
                 raise DataError(f"The data of {subject.name} changed during the run. Run it again.")
             track, case = subject.prepare()
+            self._plan()
             if track.mesh.is_multi_process:
                 facts = repr((case.rows, subject.options, names, fixture.environment.versions))
                 optimum = track.problem.optimum.tobytes()

@@ -27,6 +27,7 @@ from jaxreg.problems import (
 )
 from jaxreg.problems.powers import with_powers
 from jaxreg.problems.share import Share
+from jaxreg.problems.solving import centred, solve_blocks
 from jaxreg.problems.source import file_of
 from jaxreg.results import Case
 from jaxreg.study.options import DEFAULT_SEEDS, Options
@@ -49,7 +50,7 @@ class Subject:
     def streamed(self) -> bool:
         """Whether no process keeps any rows."""
         alone = self.options.stream or not self.mesh.is_multi_process
-        return alone and should_stream(self.data, self.options.stream)
+        return alone and should_stream(self.data, self.data_options, self.options.stream)
 
     @cached_property
     def mesh(self) -> Mesh:
@@ -65,14 +66,27 @@ class Subject:
     @cached_property
     def source(self) -> Source:
         """The data; of a streamed file, its first block."""
+        return replace(self._as_read, dataset=next(self._blocks()))
+
+    @cached_property
+    def _as_read(self) -> Source:
         if self._in_blocks:
-            return Source(next(self._blocks()), Path(self.data).name)
-        source = load_source(self.data, self.y, self.data_options, self.row_weights)
-        return replace(source, dataset=with_powers(source.dataset, self.options.degree))
+            return Source(next(self._read()), Path(self.data).name)
+        return load_source(self.data, self.y, self.data_options, self.row_weights)
+
+    @cached_property
+    def _centres(self) -> np.ndarray | None:
+        """What `fit` subtracts before taking powers, so that both have one optimum."""
+        ridge, degree = self.options.ridge, self.options.degree
+        if degree == 1:
+            return None
+        intercept = self.objective.intercept
+        return solve_blocks(self._read, intercept, ridge, degree, streamed=self._in_blocks)[2]
 
     def release(self) -> None:
         """Forget the rows, so that a study holds one dataset at a time."""
-        self.__dict__.pop("source", None)
+        for name in ("source", "_as_read"):
+            vars(self).pop(name, None)
 
     @property
     def arithmetic(self) -> Arithmetic:
@@ -80,7 +94,7 @@ class Subject:
 
     @property
     def objective(self) -> Objective:
-        options, source = self.options, self.source
+        options, source = self.options, self._as_read
         return Objective(
             loss=options.loss,
             ridge=options.ridge,
@@ -116,12 +130,12 @@ class Subject:
     def prepare(self) -> tuple[Track, Case]:
         """Solve the problem exactly, and settle the tolerance."""
         options, mesh = self.options, self.mesh
-        problem, notes = self._pose()
-        if options.batch_size and options.batch_size > problem.n_rows:
+        if self.streamed and (options.batch_size or options.dtype != "float64"):
             raise OptionError(
-                f"A batch of {options.batch_size:,} is more than the {problem.n_rows:,} rows. "
-                "Use a smaller --batch-size, or leave it out for full batches."
+                "Minibatches and dtypes below float64 need the rows in memory, and this file is "
+                "streamed. Leave those options out, or use fewer rows."
             )
+        problem, notes = self._pose()
         tolerance, remarks = choose_tolerance(
             problem,
             asked=options.tol,
@@ -138,16 +152,16 @@ class Subject:
             options.batch_size,
             options.seed,
         )
-        if self.streamed and not track.reducible:
-            raise OptionError(
-                "Minibatches and dtypes below float32 need the rows in memory, and this file is "
-                "streamed. Leave those options out, or use fewer rows."
-            )
         return track, self._describe(track, [*notes, *self._remarks(problem), *remarks])
 
+    def _read(self) -> Iterator[Dataset]:
+        if self._in_blocks:
+            return stream_dataset(self.data, self.data_options)
+        return iter([self._as_read.dataset])
+
     def _blocks(self) -> Iterator[Dataset]:
-        for block in stream_dataset(Path(self.data).expanduser(), self.data_options):
-            yield with_powers(block, self.options.degree)
+        for block in self._read():
+            yield with_powers(centred(block, self._centres), self.options.degree)
 
     def _pose(self) -> tuple[Problem, tuple[str, ...]]:
         if not self._in_blocks:
@@ -171,7 +185,9 @@ class Subject:
         if self.options.shard and self.options.batch_size:
             yield "A minibatch is too small to share out, so this ran on one device."
         if (self.options.seeds or 1) > 1 and not self.options.batch_size:
-            yield "Full batches draw nothing at random, so one seed stands for all."
+            yield "--seeds varies only minibatches, so this ran once. --seed moves a random start."
+        if (self.options.batch_size or 0) > problem.n_rows:
+            yield f"A batch is larger than the {problem.n_rows:,} rows, so it repeats some."
 
     def _describe(self, track: Track, notes: list[str]) -> Case:
         problem, options, objective = track.problem, self.options, self.objective

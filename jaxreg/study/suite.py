@@ -10,7 +10,7 @@ from typing import Any
 
 from jaxreg.errors import JaxregError, LimitError, OptionError
 from jaxreg.problems.builtin import BUILTINS, parse_builtin
-from jaxreg.study.options import KEYS, parse_options, reject_unknown
+from jaxreg.study.options import DATA_KEYS, KEYS, parse_options, reject_unknown
 from jaxreg.study.subject import Subject
 
 SUITES = Path(__file__).parent / "suites"
@@ -59,13 +59,25 @@ def read_suite(study: str | Path, overrides: dict[str, Any]) -> Suite:
     cases: dict[str, tuple[Subject, Any]] = {}
     for number, problem in enumerate(problems, 1):
         try:
-            for subject, optimizers in _expand(document | problem | given, path.parent, len(cases)):
+            table = _inherited(document, problem) | problem | given
+            for subject, optimizers in _expand(table, path.parent, len(cases)):
                 if subject.name in cases:
                     raise OptionError(f"Two cases are called {subject.name!r}. Give each a name.")
                 cases[subject.name] = subject, optimizers
         except JaxregError as error:
             raise type(error)(f"Problem {number} of {path.name}: {error}") from None
     return Suite(name, path.parent, list(cases.values()), time_limit)
+
+
+def _inherited(defaults: dict[str, Any], problem: dict[str, Any]) -> dict[str, Any]:
+    """Return the study's defaults, less those that mean nothing for this problem's data."""
+    data = (defaults | problem).get("data", "synthetic")
+    if not isinstance(data, str):
+        return defaults
+    builtin = parse_builtin(data)
+    usable = DATA_KEYS if builtin is None else builtin.__struct_fields__
+    foreign = {*DATA_KEYS, *_GENERATOR_KEYS} - {*usable}
+    return {key: value for key, value in defaults.items() if key not in foreign}
 
 
 def _expand(table: dict[str, Any], folder: Path, count: int) -> Iterator[tuple[Subject, Any]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxreg.data import require_memory
 from jaxreg.engine import Solo, Track, find_devices, inspect_method
-from jaxreg.errors import OptionError
+from jaxreg.errors import LimitError, OptionError
 from jaxreg.optimizers import recipe_for, select
 from jaxreg.problems import Problem, pose
 from jaxreg.study.api import make_subject
@@ -118,6 +118,8 @@ def train(
         raise OptionError("This optimizer has its rate already. Leave out learning_rate.")
     if learning_rate is not None:
         method = replace(method, fixed={**method.fixed, str(method.rate): float(learning_rate)})
+    if subject.streamed:
+        raise LimitError("train needs the rows in memory, and this file is too large. Use fewer.")
     mesh = find_devices(chosen.device)
     problem = pose(subject.source.dataset, subject.objective)
     require_memory(24 * chosen.steps * problem.start.size, "The history of the weights")

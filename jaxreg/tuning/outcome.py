@@ -58,7 +58,7 @@ def judge(traces: Traces, track: Track) -> Outcome:
     settled = 0 if within.all() else last + 1 - int(within[::-1].argmin())
     hit = int(within.argmax())
     cost = int(evaluations[settled]) if settled <= last else int(evaluations[last]) + 1
-    steps, steps_run = settled * track.stride, last * track.stride
+    steps, steps_run = settled * traces.stride, last * traces.stride
     holding = settled <= last and steps <= (1 - HELD_SHARE) * track.steps + 1e-9
     gap = float(gaps[-1]) if finite else math.inf
 
@@ -76,7 +76,7 @@ def judge(traces: Traces, track: Track) -> Outcome:
         score = _projected_cost(cost, float(gaps[-_TAIL:].max()), float(gaps[0]), tolerance)
     else:
         score = 1e4 * _NO_PROGRESS / (last + 1) + 1e4 * _NO_PROGRESS
-    first_hit = hit * track.stride if within[hit] else None
+    first_hit = hit * traces.stride if within[hit] else None
     return Outcome(status, steps_run, steps, cost, first_hit, gap, holding, score)
 
 

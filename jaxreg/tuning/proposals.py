@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxreg.optimizers import DECAY, Axis, LogRange
+from jaxreg.optimizers import DECAY, LogRange, Range
 from jaxreg.tuning.ledger import Entry
 from jaxreg.tuning.surrogate import pick
 
@@ -18,7 +18,7 @@ _WIDEST_STEP, _FINEST_STEP = 0.3, 0.05  # of a range, as the search closes in
 class Proposer:
     """Proposes positions, one coordinate for each axis; the first axis is the rate."""
 
-    def __init__(self, axes: Mapping[str, Axis], defaults: Mapping[str, float], seed: int) -> None:
+    def __init__(self, axes: Mapping[str, Range], defaults: Mapping[str, float], seed: int) -> None:
         self.axes, self.names = axes, list(axes)
         self.rng = np.random.default_rng([seed, 4])
         self.low, self.high = np.array([axis.limits for axis in axes.values()]).reshape(-1, 2).T
@@ -107,12 +107,12 @@ class Proposer:
         return np.clip(positions, self.low, self.high)
 
     @staticmethod
-    def _position(axis: Axis, value: float | None) -> float:
+    def _position(axis: Range, value: float | None) -> float:
         try:
             return 0.5 if value is None else axis.position(value)
         except ValueError:  # a default that this kind of range cannot hold, such as 0 or 1
             return 0.0
 
 
-def _decades(axis: Axis) -> float:
+def _decades(axis: Range) -> float:
     return math.log10(axis.high / axis.low) if isinstance(axis, LogRange) else 1.0

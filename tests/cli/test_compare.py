@@ -96,7 +96,9 @@ def test_a_missing_gpu_is_an_error(cli):
 def test_list_names_everything(cli):
     document, text = strict(cli("list", "--json")[1]), cli("list")[1]
     assert set(document["optimizers"]) == set(CATALOGUE)
-    assert all(name in text for key in ("optimizers", "problems", "suites") for name in document[key])
+    assert all(
+        name in text for key in ("optimizers", "problems", "suites") for name in document[key]
+    )
 
 
 @pytest.mark.skipif(not WINE.exists(), reason="needs the public data files")

@@ -45,7 +45,6 @@ def test_a_large_array_is_searched_to_its_end_and_huge_values_pass(order):
     x = np.full((2**18, 4), 1e300, order=order)
     read_dataset(x, x[:, 0])
     x[-1, 2] = -np.inf
-    assert read_dataset(x, x[:, 0], check_finite=False).x is x
     with pytest.raises(DataError, match=r"X\[262143, 2\] is -inf"):
         read_dataset(x, x[:, 0])
 

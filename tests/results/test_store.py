@@ -15,7 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxreg.errors import ResultsError
-from jaxreg.results import Piece, claim_folder, load, open_store, spreadsheet_text, write_file
+from jaxreg.results import Piece, claim_folder, load, open_store, write_file
+from jaxreg.results.spreadsheets import csv_text
 from tests.results import made_up
 
 quickly = settings(derandomize=True, deadline=None, max_examples=20, database=None)
@@ -197,4 +198,4 @@ def test_a_damaged_manifest_costs_no_finished_work(tmp_path):
 
 @pytest.mark.parametrize("text", ["=A1", "+1", "-x", "@sum", " =1", "\tx"])
 def test_a_spreadsheet_is_given_no_formula(text):
-    assert spreadsheet_text(text) == f"'{text}"
+    assert not csv_text([text], []).lstrip('" \t\r').startswith(("=", "+", "-", "@"))

@@ -205,7 +205,6 @@ def test_the_clock_stops_only_when_the_device_has(monkeypatch):
         ((X, Y), {"ridge": -1}, OptionError, "ridge"),
         ((X, Y), {"dtype": "half"}, OptionError, "float64"),
         ((X, Y), {"dtype": "tf32"}, OptionError, "GPU"),
-        ((X, Y), {"batch_size": 61}, OptionError, "60 rows"),
         ((X, Y), {"loss": "logistic"}, DataError, "two values"),
     ],
 )

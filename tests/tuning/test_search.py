@@ -67,6 +67,8 @@ def test_a_step_count_that_rounding_decides_is_flagged():
         if result.converged and not result.chaotic:
             for seed in range(3):
                 order = np.random.default_rng(seed).permutation(len(x))
-                assert plain.steps_of(plain.replay(result, x[order], y[order], 2000)) == result.steps
+                assert (
+                    plain.steps_of(plain.replay(result, x[order], y[order], 2000)) == result.steps
+                )
         flags.add(result.converged and not result.chaotic)
     assert flags == {False, True}

@@ -1,4 +1,4 @@
-"""Solve a fit's rows, held or streamed, in powers that float64 can tell apart."""
+"""Solve rows, held or streamed, in powers that float64 can tell apart."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -12,6 +12,7 @@ from jaxreg.problems.powers import with_powers
 
 _FACTOR_COPIES = 10  # of the design's factor, held at once while factoring
 _TARGET_COPIES = 10  # of the targets, as residuals, fitted values and their like
+_ALIKE = "At this degree, float64 cannot tell the powers of the features apart"
 
 
 def solve_blocks(
@@ -32,15 +33,13 @@ def solve_blocks(
     if degree == 1 or factors is None or factors.rank == factors.design.n_columns:
         return dataset, solution, None
     centres = _round_centres(next(block for block in read() if len(block.x)))
-    moved = (_centred(block, centres) for block in read())
-    centred, better = _solve(moved, True, 0.0, degree, streamed)
+    moved = (centred(block, centres) for block in read())
+    last, better = _solve(moved, True, 0.0, degree, streamed)
     if better.rank - (not intercept) <= solution.rank:
         return dataset, solution, None
-    problem = f"At degree {degree}, float64 cannot tell the powers of the features apart"
     if ridge or not intercept:
-        raise DataError(f"{problem}. Subtract a typical value from each, or use a lower --degree.")
-    note = f"{problem}, so they are centred first, as their names show. The model is the same."
-    return replace(centred, notes=(*centred.notes, note)), better, centres
+        raise DataError(f"{_ALIKE}. Subtract a typical value from each, or use a lower --degree.")
+    return last, better, centres
 
 
 def _solve(
@@ -79,9 +78,13 @@ def _round_centres(block: Dataset) -> Array:
     return centres
 
 
-def _centred(block: Dataset, centres: Array) -> Dataset:
+def centred(block: Dataset, centres: Array | None) -> Dataset:
+    """Return the block less the centres that `solve_blocks` chose, if it chose any."""
+    if centres is None:
+        return block
+    note = f"{_ALIKE}, so the features are centred first. The model is the same."
     names = tuple(
         f"({name}{-centre:+.15g})" if centre else name
         for name, centre in zip(block.feature_names, centres, strict=True)
     )
-    return replace(block, x=block.x - centres, feature_names=names)
+    return replace(block, x=block.x - centres, feature_names=names, notes=(*block.notes, note))
