@@ -12,7 +12,7 @@ Key = TypeVar("Key", bound=Hashable)
 Clock = Callable[[], float]
 
 RUNNER_THREAD = "jaxreg-runner"  # the thread that does the work which a deadline may abandon
-CAP_SECONDS = 0.15  # a job is repeated until its samples add up to this
+CAP_SECONDS = 0.1  # a job is repeated until its samples add up to this
 MOST_SAMPLES = 11
 _FEWEST_SAMPLES = 2  # one sample has no spread
 _SHORTEST_SAMPLE = 5e-4  # a quicker job is called several times a sample
@@ -76,9 +76,9 @@ def measure(
     """Return the seconds that each job takes, sampled in turns so that drift hits all alike.
 
     A job must be compiled already and must wait for its device. Each is first run once to warm
-    up, unless `warm_ups` says how long such a run took. A warm-up longer than the cap counts as a
-    sample, since warming is no part of it worth a second run. Where several processes run the
-    jobs, `agree` must give all of them the same reading, or they would repeat them differently.
+    up, unless `warm_ups` says how long such a run took. A warm-up beyond a quarter of the cap
+    counts as a sample, since warming is a small part of it. Where several processes run the jobs,
+    `agree` must give all of them the same reading, or they would repeat them differently.
     """
     deadline = deadline or Deadline()
 
@@ -95,7 +95,7 @@ def measure(
     # A first call can be many times slower than the rest, so short jobs are sized by a second.
     sized = {key: sample(key, 1) if s < cap_seconds / 50 else s for key, s in first.items()}
     calls = {key: math.ceil(_SHORTEST_SAMPLE / max(s, 1e-6)) for key, s in sized.items()}
-    samples = {key: [s] if s > cap_seconds else [] for key, s in first.items()}
+    samples = {key: [s] if s > cap_seconds / 4 else [] for key, s in first.items()}
 
     def wanted(key: Key) -> bool:
         count, spent = len(samples[key]), sum(samples[key]) * calls[key]

@@ -22,7 +22,7 @@ class Machine:
 
 def test_a_slow_first_call_is_no_sample():
     machine = Machine()
-    samples = measure({"a": machine.job("a", 0.004, first=0.1)}, clock=machine.clock)
+    samples = measure({"a": machine.job("a", 0.004, first=0.02)}, clock=machine.clock)
     assert samples["a"] == pytest.approx([0.004] * MOST_SAMPLES)
 
 

@@ -1,5 +1,7 @@
 """Register the commands, and turn errors into one message and an exit code."""
 
+import atexit
+import gc
 import os
 import sys
 import threading
@@ -12,6 +14,7 @@ from jaxreg.errors import JaxregError
 from jaxreg.timing import RUNNER_THREAD
 
 COMMANDS = ("compare", "fit", "run", "report", "diff", "profile", "list")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build_app() -> typer.Typer:
@@ -30,6 +33,9 @@ def build_app() -> typer.Typer:
 
 def main() -> None:
     """Run the command line."""
+    # Walking the libraries' objects would take a sixth of a short command, half of that at exit.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="jaxreg")
     except (JaxregError, OSError) as error:
@@ -51,6 +57,6 @@ def _is_abandoned(thread: threading.Thread) -> bool:
 def _fail(message: str) -> None:
     print(f"Error: {printable(message)}", file=sys.stderr)
     # diff exits with 1 for a regression, so errors take the code of a usage error.
-    if "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+    if (jax := sys.modules.get("jax")) and jax.distributed.is_initialized():
         os._exit(2)  # an orderly exit would wait for the other processes
     raise SystemExit(2)

@@ -12,7 +12,7 @@ import optax
 from jaxreg.engine.devices import Arithmetic, find_devices
 from jaxreg.engine.loop import Loop, find_states
 from jaxreg.engine.rows import Layout, Rows
-from jaxreg.optimizers import Method, Recipe
+from jaxreg.optimizers import Method, Recipe, Values
 
 _FAULTS = (Exception, SystemExit)
 _UNCOUNTED = "Calls of the loss inside its own loop count once a step. State extra_evaluations."
@@ -70,15 +70,15 @@ def fingerprint(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) 
 
 def _trace_step(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) -> tuple[str, Loop]:
     """Return the code of the start and one step over two made-up rows, and the traced loop."""
-    names, loops = recipe.names, []
+    loops = []
 
-    def step(values: jax.Array, weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
+    def step(values: Values, weights: jax.Array, x: jax.Array, y: jax.Array) -> Any:
         rows = Rows(x, y, None, x[0, 0], x[0, 0], "squared", 2, Layout(find_devices("cpu")))
-        loops.append(loop := Loop(recipe, names, values, rows, arithmetic))
+        loops.append(loop := Loop(recipe, values, rows, arithmetic))
         return jax.tree.leaves(loop.step(loop.begin(weights, None), None))
 
     shapes = shape, (2, shape[0]), (2, *shape[1:])
     with arithmetic.scope():
-        values = np.zeros(len(names), arithmetic.accumulator)
+        values = dict.fromkeys(recipe.names, np.zeros((), arithmetic.accumulator))
         lowered = jax.jit(step).lower(values, *(np.zeros(s, arithmetic.dtype) for s in shapes))
     return lowered.as_text(), loops[0]

@@ -1,6 +1,6 @@
 """One step of any Optax optimizer. Sweeps, timed runs and histories all repeat this step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ import optax
 from jaxreg.engine.devices import Arithmetic
 from jaxreg.engine.reduced import Quadratic
 from jaxreg.engine.rows import Rows
-from jaxreg.optimizers import ConjugateGradientState, Recipe
+from jaxreg.optimizers import ConjugateGradientState, Recipe, Values
 
 Form = Quadratic | Rows
 
@@ -32,15 +32,14 @@ class Loop:
     """An optimizer on a loss. Build it inside the traced function.
 
     Args:
-        names: The settings that `values` holds, in order.
+        values: A scalar for each of the recipe's settings.
         offset: Added to every gradient, as a stand-in for rounding errors.
     """
 
     def __init__(
         self,
         recipe: Recipe,
-        names: Sequence[str],
-        values: jax.Array,
+        values: Values,
         form: Form,
         arithmetic: Arithmetic,
         offset: jax.Array | None = None,
@@ -51,7 +50,7 @@ class Loop:
         self.counts_calls = False  # whether that rests on the calls that tracing saw
         with self.scope():
             # Weakly typed, like the Python numbers of plain Optax: the same dtypes follow.
-            settings = {name: jnp.full_like(0.0, values[i]) for i, name in enumerate(names)}
+            settings = {name: jnp.full_like(0.0, value) for name, value in values.items()}
             self.optimizer = recipe.build(settings)
         if not hasattr(self.optimizer, "update"):
             raise TypeError(f"it returned {type(self.optimizer).__name__}, not a transformation")

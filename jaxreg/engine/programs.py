@@ -36,6 +36,8 @@ if jax.__version_info__ < (0, 11):
 _RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
+# Threads would only take turns at tracing, and each would count the others' time as its own.
+_tracing_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,7 @@ def compile_program(
 
     tracing, compiling, lowered = Stopwatch(), Stopwatch(), None
     if identity is None:
-        with tracing:
+        with _tracing_lock, tracing:
             lowered = lower()
             identity = lowered.as_text()
         # A host callback is in the code only as an address, which another program may reuse.
@@ -118,7 +120,7 @@ def compile_program(
     key = _key(identity, arguments, mesh, arithmetic)
     if cached and (found := _recall(key, mesh)):
         return replace(found, trace_seconds=tracing.seconds)
-    with tracing:
+    with _tracing_lock, tracing:
         lowered = lowered or lower()
     with compiling, arithmetic.scope():
         compiled = lowered.compile(_OPTIONS | (_HURRIED if on_cpu(mesh) and not timed else {}))

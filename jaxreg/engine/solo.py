@@ -44,9 +44,9 @@ class Solo:
         self.names = tuple(sorted(self.values))
         track, arithmetic = self.track, self.track.arithmetic
         self.mesh = track.rows.layout.mesh
-        values = np.array([self.values[name] for name in self.names], arithmetic.accumulator)
+        self.scalars = {n: np.asarray(self.values[n], arithmetic.accumulator) for n in self.names}
         start = track.problem.start.astype(arithmetic.dtype)
-        self._shared = (*put((values, start), replicated(self.mesh)), track.rows)
+        self._shared = (*put((self.scalars, start), replicated(self.mesh)), track.rows)
 
     def job(self, steps: int, seed: int = 0) -> Callable[[], tuple[jax.Array, ...]]:
         """Return a call that takes the first `steps` steps. Its last output is the weights."""
@@ -111,8 +111,9 @@ class Solo:
         return self.programs[("advance", length), self.names]
 
     def timed_programs(self, steps: int) -> tuple[Program, Program]:
-        """Return the loop and its start: all that must be compiled to take these steps."""
-        return self.loop_program(steps), self.programs["begin", self.names]
+        """Return the start and the loop: all that must be compiled to take these steps."""
+        loop = self.loop_program(steps)
+        return self.programs["begin", self.names], loop
 
     def advance(self, length: int | None, shared: tuple, leaves: Any, span: jax.Array) -> Any:
         """The traced loop, from step `span[0]` to `span[1]`: the carry, then the weights."""
@@ -127,7 +128,7 @@ class Solo:
 
     def _begin(self, shared: tuple) -> tuple[Loop, Carry, jax.Array | None]:
         values, start, rows, batches = shared
-        loop = Loop(self.recipe, self.names, values, rows, self.track.arithmetic)
+        loop = Loop(self.recipe, values, rows, self.track.arithmetic)
         return loop, loop.begin(start, None if batches is None else batches[0]), batches
 
     def _arguments(self, seed: int) -> tuple:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxreg.engine.devices import Arithmetic, on_cpu, put, split
+from jaxreg.engine.devices import Arithmetic, on_cpu, put, replicated, split
 from jaxreg.engine.layouts import free_device_bytes
 from jaxreg.engine.loop import Carry, Form, Loop
 from jaxreg.engine.programs import Program, compile_program
@@ -62,6 +62,9 @@ class Sweep:
         self.widest = self._fitting(NARROW if on_cpu(self.course.mesh) else _WIDE)
         self.offsets = self._offsets()
         self.programs: dict[int, Program] = {}
+        tolerated = np.float64(self.track.tolerance * self.track.problem.gap_unit)
+        rules = [(tolerated, np.bool(eager)) for eager in (False, True)]
+        self._rules = put(rules, replicated(self.course.mesh))
 
     def prepare(self, lanes: int = NARROW) -> tuple[int, Program]:
         """Compile the sweep that runs this many lanes, and return its width."""
@@ -86,88 +89,94 @@ class Sweep:
 
         With `eager`, also stop once any lane has stayed within the tolerance for a while.
         """
-        width, program = self.prepare(len(lanes))
+        track, (width, program) = self.track, self.prepare(len(lanes))
         traces: list[Traces] = []
         for first in range(0, len(lanes), width):
             part = list(lanes[first : first + width])
             outputs = program(*self.arguments(part + part[-1:] * (width - len(part)), eager, seed))
-            records, last, weights, done = map(np.asarray, outputs)
-            records = np.concatenate([records[:, : done[0]], last[:, None]], axis=1)
-            evaluations = np.arange(done[0] + 1) * self.track.stride + records[..., 1:].sum(axis=2)
-            weights = self.track.restore(self.course, weights)
-            runs = zip(records[: len(part), :, 0], evaluations, weights, strict=False)
-            traces += (Traces(*run, self.track.stride) for run in runs)
+            chunks, weights, last_extra, *records = map(np.asarray, outputs)
+            excess, *extra = (np.concatenate(record[:chunks], axis=1) for record in records)
+            weights = track.restore(self.course, weights)
+            with np.errstate(over="ignore"):
+                gaps = np.c_[excess / track.problem.gap_unit, track.problem.gaps(weights)]
+            evaluations = np.arange(gaps.shape[1]) * track.stride + np.zeros_like(gaps, int)
+            if extra:
+                evaluations += np.c_[extra[0], last_extra]
+            traces += (
+                Traces(gaps[i], evaluations[i], weights[i], track.stride) for i in range(len(part))
+            )
         return traces
 
     def arguments(self, lanes: Sequence[Lane], eager: bool, seed: int) -> tuple:
         """Return what `function` takes to run these lanes."""
-        track, course = self.track, self.course
-        values = [[lane.values[name] for name in self.names] for lane in lanes]
-        each = (
-            np.array(values, track.arithmetic.accumulator),
-            self.offsets[[lane.copy for lane in lanes]],
-            np.array([lane.horizon for lane in lanes], np.float64),
-        )
+        course, dtype = self.course, self.track.arithmetic.accumulator
+        values = {n: np.array([lane.values[n] for lane in lanes], dtype) for n in self.names}
+        each = values, self.offsets[[lane.copy for lane in lanes]]
         if self.devices > 1:
             each = put(each, split(course.mesh))
-        rules = np.array([track.problem.gap_unit, track.tolerance, eager], np.float64)
-        batches = track.batches(seed, scoring=False)
-        return each, (course.form, course.gauge, course.start, batches, rules)
+        horizons = np.array([lane.horizon for lane in lanes], np.float64)
+        batches = self.track.batches(seed, scoring=False)
+        shared = course.form, course.gauge, course.start, batches, horizons, *self._rules[eager]
+        return each, shared
 
     def function(self, each: tuple, shared: tuple) -> Any:
-        """The traced sweep."""
-        return jax.vmap(lambda *own: self._lane(*own, *shared), axis_name="lanes")(*each)
+        """The traced sweep: the chunks run, each lane's last state, and the records of all."""
+        lane = jax.vmap(
+            lambda *own: self._lane(*own, *shared), out_axes=(None, 0, 0, None), axis_name="lanes"
+        )
+        return lane(*each)
 
     def _lane(
         self,
-        values: jax.Array,
+        values: Values,
         offset: jax.Array,
-        horizon: jax.Array,
         form: Form,
         gauge: Form | None,
         start: jax.Array,
         batches: jax.Array | None,
-        rules: jax.Array,
-    ) -> tuple[jax.Array, ...]:
-        gap_unit, tolerance, eager = rules
+        horizons: jax.Array,
+        tolerated: jax.Array,
+        eager: jax.Array,
+    ) -> tuple[Any, ...]:
         stride = self.track.stride
         checkpoints = self.track.steps // stride
         length = largest_divisor(checkpoints, max(_CHUNK_STEPS // stride, 5))
-        loop = Loop(self.recipe, self.names, values, form, self.track.arithmetic, offset)
+        chunks = checkpoints // length
+        loop = Loop(self.recipe, values, form, self.track.arithmetic, offset)
         carry = loop.begin(start, None if batches is None else batches[0])
 
-        def measure(carry: Carry) -> jax.Array:
-            excess = (form if gauge is None else gauge).excess(loop.weights(carry))
-            gap = excess.astype(jnp.float64) / gap_unit
-            return jnp.stack([gap, carry.extra]) if loop.counts_extra else gap[None]
-
-        def checkpoint(state: tuple, _: None) -> tuple[tuple, None]:
-            carry, records, done = state
+        def checkpoint(carry: Carry, own: jax.Array | None) -> tuple[Carry, list[jax.Array]]:
             # Taken before the step, where it shares its matrix product with the gradient.
-            records = lax.dynamic_update_index_in_dim(records, measure(carry), done, 0)
-            if batches is None:
-                return (loop.step(carry, None), records, done + 1), None
-            own = batches.reshape(checkpoints, stride, -1)[done]
-            carry = lax.scan(lambda carry, rows: (loop.step(carry, rows), None), carry, own)[0]
-            return (carry, records, done + 1), None
+            excess = (form if gauge is None else gauge).excess(loop.weights(carry))
+            record = [excess.astype(jnp.float64), carry.extra][: 1 + loop.counts_extra]
+            if own is None:
+                return loop.step(carry, None), record
+            return lax.scan(lambda c, rows: (loop.step(c, rows), None), carry, own)[0], record
 
         def chunk(state: tuple) -> tuple:
-            carry, records, done = lax.scan(checkpoint, state[0], length=length)[0]
+            carry, records, done, alive, _ = state
+            own = None if batches is None else batches.reshape(chunks, length, stride, -1)[done]
+            carry, record = lax.scan(checkpoint, carry, own, length=length)
+            # From here on all lanes hold the same. A stopping test for each lane would make every
+            # `cond` in the optimizer run both of its branches.
+            excess, *extra = record = lax.all_gather(record, "lanes")
+            records = [
+                lax.dynamic_update_index_in_dim(whole, part, done, 0)
+                for whole, part in zip(records, record, strict=True)
+            ]
             # Only the chunk's ends are looked at: that delays a stop, but never causes one.
-            first, last = records[done - length], records[done - 1]
-            late = (done - 1) * stride + (last[1] if loop.counts_extra else 0) >= horizon
-            within = last[0] <= tolerance
-            alive = state[1] & (within | (~late & jnp.isfinite(last[0])))
-            settled = within & (first[0] <= tolerance) & (eager > 0)
-            # Summed over the lanes, the test is the same for all. A test for each lane would make
-            # every `cond` in the optimizer run both of its branches.
-            votes = lax.psum(alive * jnp.where(settled, -_WIDE * _WIDE, 1), "lanes")
-            return (carry, records, done), alive, (votes > 0) & (done < checkpoints)
+            spent = ((done + 1) * length - 1) * stride + (extra[0][:, -1] if extra else 0)
+            within = excess[:, -1] <= tolerated
+            alive &= within | ((spent < horizons) & jnp.isfinite(excess[:, -1]))
+            settled = within & (excess[:, 0] <= tolerated) & eager
+            votes = jnp.sum(alive * jnp.where(settled, -len(alive), 1))
+            return carry, records, done + 1, alive, (votes > 0) & (done + 1 < chunks)
 
-        records = jnp.zeros((checkpoints, 1 + loop.counts_extra), jnp.float64)
-        state = (carry, records, jnp.int32(0)), jnp.array(True), jnp.array(True)
-        carry, records, done = lax.while_loop(lambda state: state[-1], chunk, state)[0]
-        return records, measure(carry), loop.weights(carry), done
+        kinds = [jnp.float64, jnp.int32][: 1 + loop.counts_extra]
+        records = [jnp.zeros((chunks, len(horizons), length), kind) for kind in kinds]
+        state = carry, records, jnp.int32(0), jnp.ones(len(horizons), bool), jnp.array(True)
+        carry, records, done, *_ = lax.while_loop(lambda state: state[-1], chunk, state)
+        return done, loop.weights(carry), carry.extra, records
 
     def _offsets(self) -> np.ndarray:
         shape = self.course.start.shape

@@ -1,12 +1,12 @@
 """The two halves of a step, each as a loop of its own: gradients alone, and updates alone."""
 
 import jax
-import numpy as np
 from jax import lax
 
 from jaxreg.engine import Quadratic, Rows, Solo, Track, compile_program, reduce_problem
 from jaxreg.engine.devices import put, replicated
 from jaxreg.engine.loop import Loop
+from jaxreg.optimizers import Values
 from jaxreg.roofline.probes import Job
 
 
@@ -33,14 +33,13 @@ def updates_job(solo: Solo, count: int) -> Job:
     """
     track, recipe, arithmetic = solo.track, solo.recipe, solo.track.arithmetic
 
-    def updates(values: jax.Array, form: Quadratic, start: jax.Array) -> jax.Array:
-        loop = Loop(recipe, solo.names, values, form, arithmetic)
+    def updates(values: Values, form: Quadratic, start: jax.Array) -> jax.Array:
+        loop = Loop(recipe, values, form, arithmetic)
         first = loop.begin(start, None)
         return loop.weights(lax.fori_loop(0, count, lambda _, c: loop.step(c, None), first))
 
-    values = np.array([solo.values[name] for name in solo.names], arithmetic.accumulator)
     diagonal = reduce_problem(track.problem, "diagonal", arithmetic.dtype)
-    arguments = put((values, *diagonal), replicated(track.mesh))
+    arguments = put((solo.scalars, *diagonal), replicated(track.mesh))
     identity = recipe.identity and ("updates", count, solo.names, recipe.identity)
     return compile_program(
         updates, arguments, mesh=track.mesh, arithmetic=arithmetic, identity=identity

@@ -1,7 +1,7 @@
 """The catalogue holds all of Optax, and every entry keeps one contract."""
 
 import inspect
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import optax
@@ -18,8 +18,7 @@ def test_every_optax_optimizer_is_held_or_excused():
     found = set()
     for module in (optax, optax.contrib):
         for name, item in vars(module).items():
-            # Not `isfunction`, which misses nadam and nadamw.
-            if callable(item) and not inspect.isclass(item) and not name.startswith("_"):
+            if inspect.isfunction(item) or isinstance(item, partial):  # nadam is a partial
                 keywords = inspect.signature(item).parameters
                 if any("learning_rate" in keyword for keyword in keywords):
                     found.add(name)

@@ -97,7 +97,7 @@ def test_a_stopped_command_loses_nothing_that_was_finished(tmp_path, start, how)
     before = jaxreg.load(tmp_path / "out")
     after = jaxreg.run(tmp_path / "study.toml", out=tmp_path / "out")
     assert (before.complete, after.complete, len(after.comparisons)) == (False, True, 40)
-    assert before.comparisons[0].results == after.comparisons[0].results
+    assert before.comparisons[0].rows == after.comparisons[0].rows
 
 
 def test_a_time_limit_stops_even_a_run_that_would_take_hours(tmp_path, python):
