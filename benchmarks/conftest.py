@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).parent.parent))
 ROWS = []
 OPTIONAL_PEERS = ("benchopt", "optimistix", "torch")
 PEER_SECONDS = 4.0  # a slow peer is repeated only until it has taken this long
+SPINNING_SECONDS = 0.1  # BLAS's threads spin on after a call, and would slow the next contender
 
 
 def pytest_configure(config):
@@ -31,7 +32,10 @@ def _own_cache(tmp_path_factory):
 def _timed(function):
     start = time.perf_counter()
     result = function()
-    return time.perf_counter() - start, result
+    seconds = time.perf_counter() - start
+    if seconds > SPINNING_SECONDS:
+        time.sleep(SPINNING_SECONDS)
+    return seconds, result
 
 
 def _number(value):

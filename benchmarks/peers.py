@@ -69,8 +69,10 @@ def _beside(x, tree):
 
 @contextmanager
 def _arithmetic(x):
-    # True float32 on a GPU too, as in jaxreg.
-    with jax.enable_x64(x.dtype == np.float64), jax.default_matmul_precision("highest"):
+    # True float32 on a GPU, as in jaxreg. On a CPU, asking for it only slows JAX 0.12 down.
+    on_gpu = isinstance(x, jax.Array) and x.device.platform != "cpu"
+    precision = "highest" if on_gpu else "default"
+    with jax.enable_x64(x.dtype == np.float64), jax.default_matmul_precision(precision):
         yield
 
 

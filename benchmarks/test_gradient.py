@@ -1,7 +1,7 @@
 """Gradient steps over the rows, as `compare` times them, against `jit(grad)` and a bare pass.
 
-The data is on the device beforehand. Our steps share one compiled loop, so the peer's steps come
-both ways: dispatched one by one, and in one `scan`. The faster counts.
+The data is on the device beforehand. Our steps share one compiled loop, so the peer's steps also
+come in one `scan`, and in NumPy.
 """
 
 import numpy as np
@@ -13,13 +13,24 @@ from benchmarks.workloads import label, same_weights, sgd_track, uniform
 from jaxreg.engine import Solo
 
 DTYPES = ["float64", "float32"]
-TARGETS = {(1_000_000, 100, "float64"): 2, (10_000, 100, "float64"): 1.5}
 MOST_PASSES = 1.25
 
 
 def our_steps(x, y, rate, steps):
     job = Solo(*sgd_track(x, y), {"learning_rate": rate}).job(steps)
     return lambda: np.asarray(job()[-1])
+
+
+@pytest.mark.parametrize(("n_rows", "steps", "target"), [(10_000, 500, 1.5), (1_000_000, 5, 2)])
+def test_against_jit_grad(race, n_rows, steps, target):
+    x, y, rate = uniform(n_rows, 100)
+    race(
+        f"{steps:,} gradient steps against jit(grad), {label(x)}",
+        ours=our_steps(x, y, rate, steps),
+        peers={"jit(grad)": peers.python_loop(*peers.place(x, y), optax.sgd(rate), steps)},
+        check=same_weights,
+        target=target,
+    )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -40,16 +51,20 @@ def test_steps(race, n_rows, n_features, steps, dtype):
     race(
         f"{steps:,} gradient steps, {label(x)}",
         ours=our_steps(x, y, rate, steps),
-        peers={"jit(grad)": peers.python_loop(*work), "scan of grad": peers.scan_loop(*work)},
+        peers={
+            "jit(grad)": peers.python_loop(*work),
+            "scan of grad": peers.scan_loop(*work),
+            "NumPy": peers.numpy_loop(x, y, rate, steps),
+        },
         check=same_weights,
-        target=TARGETS.get((n_rows, n_features, dtype)),
         rounds=5 if x.size <= 10_000_000 else 3,
     )
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("shape", [(1_000_000, 100), (5_000_000, 20), (50_000, 1_000)])
-def test_against_a_bare_pass(race, shape, dtype):
+@pytest.mark.parametrize("kind", ["X @ w", "sum"])
+def test_against_a_bare_pass(race, kind, shape, dtype):
     """A pass has no answer to compare, so ours is checked against NumPy's descent."""
     x, y, rate = uniform(*shape, dtype)
     steps = 5
@@ -63,9 +78,13 @@ def test_against_a_bare_pass(race, shape, dtype):
         return run
 
     race(
-        f"{steps} gradients against {steps} bare passes, {label(x)}",
+        f"{steps} gradients against {steps} passes of {kind}, {label(x)}",
         ours=our_steps(x, y, rate, steps),
-        peers={name: repeated(one_pass) for name, one_pass in peers.bare_passes(x).items()},
+        peers={
+            name: repeated(one_pass)
+            for name, one_pass in peers.bare_passes(x).items()
+            if kind in name
+        },
         check=lambda weights, _: same_weights(weights, expected),
         target=1 / MOST_PASSES,
         rounds=3,

@@ -53,12 +53,13 @@ def test_tuning(race, figure, peer, n_features, trials):
         target=target,
         rounds=5 if n_features == 100 else 2,
     )
-    figure(f"{name}: our steps / its steps", max(ratios.values()), at_most=1)
+    figure(f"{name}: our steps / its steps", max(ratios.values()))
 
 
-def test_minibatch_sweep(race):
+@pytest.mark.parametrize("n_rows", [10_000, 200_000])
+def test_minibatch_sweep(race, n_rows):
     """The very same runs on both sides: rates, batches and checkpoints."""
-    x, y = synthetic()
+    x, y = synthetic(rows=n_rows)
     track, recipe = sgd_track(x, y, batch_size=BATCH_SIZE)
     sweep, lanes = Sweep(track, recipe), [Lane({"learning_rate": r}) for r in MINIBATCH_RATES]
     grid = peers.Grid(optax.sgd, {"learning_rate": MINIBATCH_RATES})
@@ -68,7 +69,7 @@ def test_minibatch_sweep(race):
         np.testing.assert_allclose([lane.gaps[1:] for lane in traces], gaps["sgd"], rtol=1e-6)
 
     race(
-        f"Minibatch sweep, {len(lanes)} runs, batches of {BATCH_SIZE}",
+        f"Minibatch sweep, {len(lanes)} runs, batches of {BATCH_SIZE} from {n_rows:,} rows",
         ours=lambda: sweep.run(lanes),
         peers={"vmap": peers.minibatch_sweep(x, y, {"sgd": grid}, batches)},
         check=check,

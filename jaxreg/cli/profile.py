@@ -14,7 +14,7 @@ def command(
     *,
     sizes: Annotated[
         str | None,
-        Option(metavar="LIST", help="ROWSxFEATURES. Default: 200x10,1000x50,5000x250,20000x1000."),
+        Option(metavar="LIST", help="ROWSxFEATURES. Default: 200x10,2000x100,20000x1000."),
     ] = None,
     dtypes: Annotated[
         str | None,

@@ -95,7 +95,7 @@ def parse(block: Block, plan: Plan) -> Parsed:
     found = [(i, c.position, c) for c, rows in faults for i in rows[complete[rows]][:1]]
     if found:
         index, j, column = min(found)
-        raise _bad_cell(block, column, index, infinite=bool(np.isinf(numbers[j][index])))
+        raise _bad_cell(block, column, int(index), infinite=bool(np.isinf(numbers[j][index])))
     return Parsed(matrix, slots, numbers, np.array(sums), labels, missing, complete, block.rows)
 
 

@@ -2,8 +2,8 @@
 
 import os
 import platform
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -22,7 +22,7 @@ from jaxreg.errors import DeviceError
 from jaxreg.results import Environment
 
 AXIS = "devices"
-DTYPES = {
+DTYPES: dict[str, Any] = {
     "float64": np.float64,
     "float32": np.float32,
     "bfloat16": jnp.bfloat16,
@@ -58,11 +58,9 @@ class Arithmetic:
     def matmul_precision(self) -> str:
         return "tensorfloat32" if self.name == "tf32" else "highest"
 
-    @contextmanager
-    def scope(self) -> Iterator[None]:
+    def scope(self) -> AbstractContextManager[None]:
         """Trace as a user of this dtype would: x64 changes float32 programs too."""
-        with jax.enable_x64(self.wide), jax.default_matmul_precision(self.matmul_precision):
-            yield
+        return jax.enable_x64(self.wide)
 
 
 def find_devices(device: str, *, shard: bool = False) -> Mesh:

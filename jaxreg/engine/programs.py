@@ -33,6 +33,10 @@ _HURRIED: dict[str, Any] = {
 }
 if jax.__version_info__ < (0, 11):
     _HURRIED["xla_cpu_use_fusion_emitters"] = False  # halves the time; the choice is gone in 0.11
+_TIMED: dict[str, Any] = {}
+if jax.__version_info__ >= (0, 12):
+    # Its newer library for matrix products takes half as long again over the direct solve.
+    _TIMED["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
 _RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
@@ -69,8 +73,10 @@ class Program:
         return call
 
 
-def flat_jit(function: Callable[..., Any], arguments: tuple, mesh: Mesh) -> tuple[Any, list[Any]]:
-    """Return `function` jitted over flat arrays, and the abstract arrays to trace it with."""
+def trace_flat(
+    function: Callable[..., Any], arguments: tuple, mesh: Mesh, arithmetic: Arithmetic, x64: bool
+) -> jax.stages.Traced:
+    """Trace `function` over flat arrays like these."""
     leaves, structure = jax.tree.flatten(arguments)
 
     def flat(*leaves: jax.Array) -> tuple[jax.Array, ...]:
@@ -83,7 +89,10 @@ def flat_jit(function: Callable[..., Any], arguments: tuple, mesh: Mesh) -> tupl
             jax.ShapeDtypeStruct(a.shape, a.dtype, sharding=getattr(a, "sharding", shared))
             for a in leaves
         ]
-    return jax.jit(flat, out_shardings=shared), abstract
+    # A CPU has no coarser products, and "highest" makes those with a vector six times slower.
+    precision = "default" if on_cpu(mesh) else arithmetic.matmul_precision
+    with jax.enable_x64(x64), jax.default_matmul_precision(precision):
+        return jax.jit(flat, out_shardings=shared).trace(*abstract)
 
 
 def compile_program(
@@ -95,6 +104,7 @@ def compile_program(
     identity: object,
     cached: bool = True,
     timed: bool = True,
+    x64: bool = False,
 ) -> Program:
     """Compile `function` for arguments like these. NumPy arguments and all outputs are replicated.
 
@@ -103,12 +113,13 @@ def compile_program(
             `function` computes. With None, the function is traced and its code decides.
         cached: False compiles afresh, and stores nothing.
         timed: False for a program whose speed is never reported, which is compiled in a hurry.
+        x64: Allow float64 beside a narrower arithmetic.
     """
+    x64 = x64 or arithmetic.wide
 
     def lower() -> jax.stages.Lowered:
-        jitted, abstract = flat_jit(function, arguments, mesh)
-        with arithmetic.scope():
-            return jitted.lower(*abstract)
+        with jax.enable_x64(x64):
+            return trace_flat(function, arguments, mesh, arithmetic, x64).lower()
 
     tracing, compiling, lowered = Stopwatch(), Stopwatch(), None
     if identity is None:
@@ -122,8 +133,10 @@ def compile_program(
         return replace(found, trace_seconds=tracing.seconds)
     with _tracing_lock, tracing:
         lowered = lowered or lower()
-    with compiling, arithmetic.scope():
-        compiled = lowered.compile(_OPTIONS | (_HURRIED if on_cpu(mesh) and not timed else {}))
+    with compiling, jax.enable_x64(x64):
+        compiled = lowered.compile(
+            _OPTIONS | ((_TIMED if timed else _HURRIED) if on_cpu(mesh) else {})
+        )
     program = Program(compiled, tracing.seconds, compiling.seconds, cached=False)
     if cached:
         _remember(key, program)

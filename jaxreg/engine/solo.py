@@ -66,24 +66,26 @@ class Solo:
             deadline.check()
             if not (group := list(islice(walk, min(4 << len(gaps), _GAPS_AT_ONCE)))):
                 break
-            gaps.append(track.problem.gaps(np.stack([weights for weights, _ in group])))
-            extras += [extra for _, extra in group]
-            last = group[-1][0]
+            gaps.append(track.problem.gaps(np.stack([np.asarray(w) for w, _ in group])))
+            extras += [int(np.asarray(extra)) for _, extra in group]
+            last = np.asarray(group[-1][0])
         return Traces(np.concatenate(gaps), np.arange(len(extras)) * stride + extras, last, stride)
 
     def gaps_at(self, steps: range) -> np.ndarray:
         """Return the gap after each of these numbers of steps."""
-        return self.track.problem.gaps(np.stack([weights for weights, _ in self._walk(steps, 0)]))
+        return self.track.problem.gaps(np.stack([np.asarray(w) for w, _ in self._walk(steps, 0)]))
 
-    def _walk(self, stops: range, seed: int) -> Iterator[tuple[np.ndarray, int]]:
-        """Yield the weights and the extra evaluations at each stop."""
+    def _walk(self, stops: range, seed: int) -> Iterator[tuple[jax.Array, jax.Array]]:
+        """Yield the weights and the extra evaluations at each stop, without waiting for them."""
         shared = self._arguments(seed)
-        carry, fixed, done = self._first_carry(shared), jax.tree.leaves(shared), 0
+        fixed, carry = jax.tree.leaves(shared), self._first_carry(shared)
+        span, compiled = self._span(0, stops.start), self.loop_program(stops.start).compiled
         for stop in stops:
-            compiled = self.loop_program(stop - done).compiled
-            *carry, weights = compiled(*fixed, *carry, np.array([done, stop], np.int32))
-            done = stop
-            yield np.asarray(weights), int(np.asarray(carry[-1]))
+            span, *carry, weights = compiled(*fixed, *carry, span)
+            if stop == stops.start:
+                span = self._span(stop, stop + stops.step)
+                compiled = self.loop_program(stops.step).compiled
+            yield weights, carry[-1]
 
     def history(self) -> np.ndarray:
         """Return the weights at the start and after every step."""
@@ -116,7 +118,7 @@ class Solo:
         return self.programs["begin", self.names], loop
 
     def advance(self, length: int | None, shared: tuple, leaves: Any, span: jax.Array) -> Any:
-        """The traced loop, from step `span[0]` to `span[1]`: the carry, then the weights."""
+        """The traced loop, from step `span[0]` to `span[1]`: the next span, carry and weights."""
         loop, first, batches = self._begin(shared)
 
         def step(index: jax.Array, carry: Carry) -> Carry:
@@ -124,7 +126,7 @@ class Solo:
 
         carry = jax.tree.unflatten(jax.tree.structure(first), leaves)
         carry = lax.fori_loop(0, span[1] - span[0] if length is None else length, step, carry)
-        return carry, loop.weights(carry)
+        return span + (span[1] - span[0]), carry, loop.weights(carry)
 
     def _begin(self, shared: tuple) -> tuple[Loop, Carry, jax.Array | None]:
         values, start, rows, batches = shared

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxreg.engine.devices import Arithmetic, on_cpu, put, replicated, split
+from jaxreg.engine.devices import on_cpu, put, replicated, split
 from jaxreg.engine.layouts import free_device_bytes
 from jaxreg.engine.loop import Carry, Form, Loop
 from jaxreg.engine.programs import Program, compile_program
@@ -72,13 +72,14 @@ class Sweep:
         width = math.ceil(width / self.devices) * self.devices
         if width not in self.programs:
             track, identity = self.track, self.recipe.identity
-            shape = ("sweep", self.names, track.arithmetic, track.steps, track.stride)
+            shape = ("sweep", self.names, track.steps, track.stride)
             idle = Lane(dict.fromkeys(self.names, 0.0))
             self.programs[width] = compile_program(
                 self.function,
                 self.arguments([idle] * width, eager=False, seed=0),
                 mesh=self.course.mesh,
-                arithmetic=Arithmetic(),  # gaps are float64; the loop sets its own arithmetic
+                arithmetic=track.arithmetic,
+                x64=True,  # for the gaps; the loop sets its own
                 identity=identity and (shape, identity),
                 timed=False,
             )

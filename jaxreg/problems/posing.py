@@ -1,6 +1,7 @@
 """Solve a dataset exactly, and restate it in the coordinates that optimizers work in."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +85,7 @@ def _restate(solution: Solution, x: Moments, y: Moments, n: int, objective: Obje
     )
     if scale:
         # A column that varies by rounding alone is constant to the solver; do not magnify it.
-        sizes = np.hypot.reduce(scaling.scale_factor(solution.factor), axis=0, initial=0)
+        sizes: Any = np.hypot.reduce(scaling.scale_factor(solution.factor), axis=0, initial=0)
         kept = sizes[int(intercept) :] > np.sqrt(n) / 2
         scaling = replace(scaling, x_gain=scaling.x_gain * kept)
     root = scaling.scale_factor(solution.factor) * np.sqrt(loss.max_curvature / n)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from jaxreg.linalg import fold_blocks
+
 Array = NDArray[np.float64]
 _BLOCK_BYTES = 1 << 19  # stays in a core's cache between the operations on it
 
@@ -25,20 +27,22 @@ class Moments:
 
     @classmethod
     def of_rows(cls, columns: Array, row_weights: Array | None) -> "Moments":
-        n, d = columns.shape
+        n = len(columns)
         shares = np.full(n, 1 / n) if row_weights is None else row_weights / row_weights.sum()
-        origin, shift, reach = columns[0], np.zeros(d), np.zeros(d)
-        for rows in row_blocks(n, d):
-            apart = columns[rows] - origin
-            shift += shares[rows] @ apart
-            np.maximum(reach, np.abs(apart, out=apart).max(axis=0), out=reach)
-        # Squares are taken in units of the column's reach, or 1e±200 would leave float64.
-        mean, unit, variance = origin + shift, np.where(reach > 0, reach, 1), np.zeros(d)
-        for rows in row_blocks(n, d):
+
+        def locate(rows: slice) -> tuple[Array, ...]:
+            apart = columns[rows] - columns[0]
+            return shares[rows].dot(apart), shares[rows].dot(np.abs(apart, out=apart))
+
+        def spread(rows: slice) -> tuple[Array, ...]:
             apart = columns[rows] - mean
             apart /= unit
-            variance += shares[rows] @ np.square(apart, out=apart)
-        return cls(mean, unit * np.sqrt(variance))
+            return (shares[rows].dot(np.square(apart, out=apart)),)
+
+        shift, reach = fold_blocks(columns.shape, locate)
+        # Squares are taken in units of the column's reach, or 1e±200 would leave float64.
+        mean, unit = columns[0] + shift, np.where(reach > 0, reach, 1)
+        return cls(mean, unit * np.sqrt(fold_blocks(columns.shape, spread)[0]))
 
     @classmethod
     def of_triangle(cls, triangle: Array, columns: slice) -> "Moments":
@@ -84,11 +88,17 @@ class Scaling:
 
     def write_rows(self, x: Array, out: NDArray) -> None:
         """Write the design rows of `x` into `out`, in the dtype of `out`."""
-        first = int(self.intercept)
-        for rows in row_blocks(*x.shape):
-            block = x[rows] - self.x_shift
-            out[rows, :first] = 1
-            np.multiply(block, self.x_gain, out=out[rows, first:], casting="unsafe")
+        first, moved = int(self.intercept), self.x_shift.any() or (self.x_gain != 1).any()
+
+        def write(rows: slice) -> tuple[()]:
+            block = x[rows]
+            if moved:
+                block = block - self.x_shift
+                block *= self.x_gain
+            out[rows, :first], out[rows, first:] = 1, block
+            return ()
+
+        fold_blocks(x.shape, write)
 
     def scale_factor(self, factor: Array) -> Array:
         """Return the factor of the scaled design from that of the original one."""

@@ -110,4 +110,4 @@ def _draw_curve(
         band = heights(curve.low), heights(curve.high)
         panel.fill_between(x, *band, color=pen["color"], alpha=0.15, linewidth=0, gid=pen["gid"])
     in_view = np.flatnonzero(y > limits[0])
-    return [x[0], x[min(in_view.max(initial=0) + 1, len(x) - 1)]]
+    return [x[0], x[min(int(in_view.max(initial=0)) + 1, len(x) - 1)]]

@@ -17,7 +17,7 @@ from jaxreg.linalg.threads import blas_threads_for, serial_blas
 from jaxreg.optimizers import Recipe
 from jaxreg.results import Case, Result
 from jaxreg.study.baselines import baseline
-from jaxreg.study.finals import Final, SoloOf, compile_winner, confirm, resume
+from jaxreg.study.finals import Final, SoloOf, compile_winner, confirm, resume, surveyed
 from jaxreg.study.records import error_record
 from jaxreg.timing import Deadline, Stopwatch, measure, timestamp
 from jaxreg.tuning import Tuned, tune
@@ -89,27 +89,28 @@ class Contest:
             with watches[sweep.recipe.method.name]:
                 return tune(sweep, self.case.trials, self.deadline)
 
-        def settle(pair: tuple[Tuned, SoloOf]) -> None:
-            tuned, solo_of = pair
-            name = tuned.ledger.sweep.recipe.method.name
-            self.announce(f"checking {name}", 0.3)
-            final = confirm(
-                tuned, solo_of, seeds=self.case.seeds, survey=self.survey, deadline=self.deadline
-            )
+        def settle(pair: tuple[Tuned, SoloOf]) -> tuple[Tuned, Final]:
+            self.announce(f"checking {pair[0].ledger.sweep.recipe.method.name}", 0.3)
+            return pair[0], confirm(*pair, self.case.seeds, self.deadline)
+
+        def finish(pair: tuple[Tuned, Final]) -> None:
+            tuned, final = pair
+            result = surveyed(final.result, tuned) if self.survey else final.result
             # The searches overlapped, so each gets its share of the time that all of them took.
-            share = watches[name].seconds / sum(watch.seconds for watch in watches.values())
-            result = replace(final.result, tuning_seconds=share * tuning.seconds)
-            self._keep(final.with_result(result))
+            share = watches[result.optimizer].seconds / sum(
+                watch.seconds for watch in watches.values()
+            )
+            self._keep(final.with_result(replace(result, tuning_seconds=share * tuning.seconds)))
 
         sweeps = self._each(lambda recipe: Sweep(self.track, recipe), by_name, threads=1)
         sweeps = self._each(compile_sweep, sweeps, threads=count_cores())
-        over_rows = not all(sweep.reduced for sweep in sweeps.values())
+        threads = self._threads(over_rows=not all(sweep.reduced for sweep in sweeps.values()))
         with Stopwatch() as tuning:
-            searches = self._each(search, sweeps, threads=self._threads(over_rows=over_rows))
+            searches = self._each(search, sweeps, threads)
         pairs = self._each(
             lambda tuned: (tuned, compile_winner(tuned)), searches, self._threads(over_rows=True)
         )
-        self._each(settle, pairs, threads=1)
+        self._each(finish, self._each(settle, pairs, threads=1), threads)
 
     def _each(
         self, work: Callable[[Any], Any], items: dict[str, Any], threads: int

@@ -86,9 +86,7 @@ def compile_winner(tuned: Tuned) -> SoloOf:
     return solo_of
 
 
-def confirm(
-    tuned: Tuned, solo_of: SoloOf, *, seeds: int, survey: bool, deadline: Deadline
-) -> Final:
+def confirm(tuned: Tuned, solo_of: SoloOf, seeds: int, deadline: Deadline) -> Final:
     """Settle the result of the best finalist that the rows bear out."""
     sweep = tuned.ledger.sweep
     recipe, found = sweep.recipe, None
@@ -108,16 +106,21 @@ def confirm(
         at_edge=tuned.proposer.at_edge(entry, entries) if len(entries) > 1 else [],
         notes=[remark] if remark else [],
     )
-    if survey:
-        result = replace(
-            result,
-            sensitivity=[trial_record(recipe, *run) for run in sensitivity(tuned, entry.values)],
-            progress=[
-                Progress(trials=n, evaluations=evaluations_of(recipe, o), gap=finite(o.gap))
-                for n, o in progress(tuned)
-            ],
-        )
     return final.with_result(result)
+
+
+def surveyed(result: Result, tuned: Tuned) -> Result:
+    """Add the runs that only a report's figures need."""
+    recipe = tuned.ledger.sweep.recipe
+    runs = sensitivity(tuned, recipe.values(result.settings))
+    return replace(
+        result,
+        sensitivity=[trial_record(recipe, *run) for run in runs],
+        progress=[
+            Progress(trials=n, evaluations=evaluations_of(recipe, o), gap=finite(o.gap))
+            for n, o in progress(tuned)
+        ],
+    )
 
 
 def _can_vouch(track: Track, entry: Entry) -> bool:

@@ -28,7 +28,7 @@ from jaxreg.study.subject import Subject
 from jaxreg.timing import Deadline
 
 # One shape throughout, from far inside the first cache to far outside the last.
-SIZES = "200x10,1000x50,5000x250,20000x1000"
+SIZES = "200x10,2000x100,20000x1000"
 DTYPES = "float64,float32,bfloat16"
 OPTIMIZERS = "momentum,adam"
 STEPS, TRIALS = 500, 32

@@ -2,13 +2,15 @@
 
 import re
 from functools import partial
+from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 from jax.extend.core import jaxprs_in_params
 
-from jaxreg.engine import Arithmetic, Lane, Layout, Solo, Sweep, direct, place_rows, solo
-from jaxreg.engine.programs import flat_jit
+from jaxreg.engine import Arithmetic, Lane, Layout, Solo, Sweep, direct, place_rows, programs, solo
+from jaxreg.engine.programs import trace_flat
 from jaxreg.optimizers import select
 from jaxreg.study.api import make_subject
 from jaxreg.study.runner import Fixture
@@ -31,11 +33,11 @@ def operations(jaxpr, inside=()):
             yield from operations(inner, (*inside, equation.primitive.name))
 
 
-def lower(function, arguments, mesh, arithmetic):
+def lower(function, arguments, mesh, arithmetic, x64=False):
     """Return the operations of a program that lowers for CUDA with no product left to TF32."""
-    jitted, abstract = flat_jit(function, arguments, mesh)
-    with arithmetic.scope():
-        traced = jitted.trace(*abstract)
+    x64 = x64 or arithmetic.wide
+    with mock.patch.object(programs, "on_cpu", return_value=False), jax.enable_x64(x64):
+        traced = trace_flat(function, arguments, mesh, arithmetic, x64)
         code = traced.lower(lowering_platforms=("cuda",)).as_text()
     assert not re.search("callback|lapack_", code)
     products = [line for line in code.splitlines() if "stablehlo.dot_general" in line]
@@ -52,8 +54,7 @@ def lower_sweep(optimizer, **options):
     sweep = Sweep(track, recipe)
     lanes = [Lane(dict.fromkeys(sweep.names, 0.5))] * 128
     arguments = sweep.arguments(lanes, eager=False, seed=0)
-    # As in Sweep.prepare: gaps are float64, and the loop sets its own arithmetic.
-    return sweep, *lower(sweep.function, arguments, track.mesh, Arithmetic())
+    return sweep, *lower(sweep.function, arguments, track.mesh, track.arithmetic, x64=True)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,16 @@ from hypothesis import strategies as st
 from scipy.special import expit, huber
 
 from jaxreg.data import read_dataset
-from jaxreg.engine import Arithmetic, Lane, Layout, Solo, Sweep, find_devices, place_rows
+from jaxreg.engine import (
+    Arithmetic,
+    Lane,
+    Layout,
+    Solo,
+    Sweep,
+    compile_program,
+    find_devices,
+    place_rows,
+)
 from jaxreg.engine.devices import core_mesh
 from jaxreg.optimizers import CATALOGUE, Recipe
 from jaxreg.problems import Objective, pose
@@ -62,3 +71,12 @@ def test_the_reduced_form_and_the_rows_give_the_same_iterates(seed, shape, ridge
     assert sweep.reduced
     np.testing.assert_allclose(reduced.weights, path[-1], rtol=1e-6, atol=1e-7)
     np.testing.assert_allclose(reduced.gaps, track.problem.gaps(path), rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(256,), (256, 8), (256, 256)])
+def test_float32_products_lose_no_bit_whatever_the_users_own_setting(shape):
+    pair = np.eye(256, dtype=np.float32), np.full(shape, 1 + 2.0**-23, np.float32)
+    options = {"mesh": find_devices("cpu"), "arithmetic": Arithmetic("float32"), "cached": False}
+    with jax.default_matmul_precision("BF16_BF16_F32"):
+        product = compile_program(jax.numpy.matmul, pair, identity=None, **options)
+    np.testing.assert_array_equal(product(*pair)[0], pair[1])

@@ -2,6 +2,7 @@
 
 import sys
 
+import jax
 import jax.numpy as jnp
 import optax
 import pytest
@@ -125,3 +126,41 @@ def test_each_schedule_replays_from_its_code(schedule):
     result = compare("amsgrad", schedule=schedule)["amsgrad"]
     assert plain.steps_of(plain.replay(result, X, Y, 300)) == result.steps
     assert (schedule in result.code) == (schedule in ("cosine", "linear"))
+
+
+def test_a_link_after_a_line_search_gets_the_true_gradient_and_pays_for_it():
+    optimizer = optax.chain(optax.lbfgs(), optax.scale(0.5))
+    (result,) = compare(optimizer).ranking
+    gaps = plain.gaps_of(plain.descend("lbfgs", optimizer, X, Y, 300), X, Y)
+    assert result.steps == plain.steps_of(gaps)
+    assert result.evaluations >= 2 * result.steps
+
+
+def test_any_set_of_extra_arguments_is_served_and_calls_are_counted():
+    def extragradient(passes):
+        def build(learning_rate):
+            def update(gradient, state, weights, *, grad, grad_fn):
+                def ahead(_, slope):
+                    return grad_fn(weights - learning_rate * slope)
+
+                slope = jax.lax.fori_loop(0, passes, ahead, grad) if passes else ahead(0, grad)
+                return -learning_rate * slope, state
+
+            return optax.GradientTransformationExtraArgs(lambda weights: (), update)
+
+        return build
+
+    stated = extragradient(3)
+    stated.extra_evaluations = 3
+    found = compare({"once": extragradient(0), "loop": extragradient(3), "stated": stated})
+    for name, price in (("once", 2), ("stated", 4)):
+        assert (found[name].evaluations, found[name].notes) == (price * found[name].steps, [])
+    assert "extra_evaluations" in found["loop"].notes[0]
+
+
+def test_a_device_out_of_memory_is_not_the_optimizers_fault():
+    def build(learning_rate):
+        raise RuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 8 bytes.")
+
+    with pytest.raises(jaxreg.JaxregError, match="ran out of memory"):
+        compare(build)

@@ -212,3 +212,18 @@ def test_the_clock_stops_only_when_the_device_has(monkeypatch):
 def test_bad_input_is_named(data, options, error, words):
     with pytest.raises(error, match=words):
         compare(*data, **options)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_high_powers_of_years_have_the_optimum_of_fit(tmp_path, stream):
+    years = np.arange(1950.0, 2020)
+    y = np.sin(years / 7)
+    np.savetxt(tmp_path / "years.csv", np.c_[years, y], delimiter=",")
+    best = np.mean((np.polynomial.Polynomial.fit(years, y, 9)(years) - y) ** 2)
+    found = compare(tmp_path / "years.csv", optimizers="sgd", degree=9, stream=stream).case
+    assert (found.rank, found.optimal_loss) == (10, pytest.approx(best, rel=1e-6))
+
+
+def test_a_stated_format_is_believed(tmp_path):
+    np.savetxt(tmp_path / "a.csv", np.c_[X, Y], delimiter=",", header="PAR1,b,c,d,y", comments="")
+    assert compare(tmp_path / "a.csv", optimizers="sgd", format="csv").case.rows == 60

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxreg
+from jaxreg.engine import layouts
 from jaxreg.study.api import make_subject
 from tests import plain
 
@@ -26,17 +27,21 @@ def test_the_default_tolerance_is_ten_noise_floors_and_is_reached(found):
 
 def test_the_median_of_the_scoring_seeds_is_reported(found):
     track, _ = make_subject(X, Y, dict(OPTIONS)).prepare()
-    result, finals = found["sgd"], []
+    result, finals, steps = found["sgd"], [], []
     rate, decay = result.settings["learning_rate"], result.settings.get("learning_rate_decay", 1)
     for seed in range(5):
         batches, weights = np.asarray(track.batches(seed, scoring=True)), np.zeros(4)
         assert not any(np.array_equal(batches, track.batches(s, scoring=False)) for s in range(9))
+        path = [weights]
         for step, rows in enumerate(batches):
-            weights -= rate * decay**step * 2 * (X[rows] @ weights - Y[rows]) @ X[rows] / 8
-        finals.append(plain.gaps_of([np.zeros(4), weights], X, Y)[1])
+            gradient = 2 * (X[rows] @ weights - Y[rows]) @ X[rows] / 8
+            path.append(weights := weights - rate * decay**step * gradient)
+        gaps = plain.gaps_of(path, X, Y)
+        finals.append(gaps[-1])
+        steps.append(plain.steps_of(gaps, found.case.tolerance))
     np.testing.assert_allclose(result.seed_gaps, finals, rtol=1e-7)
     assert result.gap == pytest.approx(np.median(finals))
-    assert result.steps == np.median([steps or np.inf for steps in result.seed_steps])
+    assert result.steps == np.median(steps)
 
 
 def test_twins_see_the_same_batches(found):
@@ -49,3 +54,14 @@ def test_scoring_seeds_choose_nothing_and_the_seed_changes_the_batches(found):
     assert fewer.settings == found["sgd"].settings
     assert fewer.seed_gaps == found["sgd"].seed_gaps[:1]
     assert other.seed_gaps != found["sgd"].seed_gaps
+
+
+def test_large_rows_serve_batches_and_baselines_each_in_their_layout(monkeypatch):
+    monkeypatch.setattr(layouts, "CACHE_BYTES", 0)
+    monkeypatch.setattr(layouts, "_FEWEST_BLOCKED_ROWS", 0)
+    track, _ = make_subject(X, Y, dict(OPTIONS)).prepare()
+    assert (track.rows.layout.block_rows, track.full_batch().rows.layout.block_rows) == (0, 32)
+    large = jaxreg.compare(X, Y, optimizers="sgd", **OPTIONS)
+    monkeypatch.undo()
+    small = jaxreg.compare(X, Y, optimizers="sgd", **OPTIONS)
+    assert [r.steps for r in large.results] == [r.steps for r in small.results]

@@ -1,10 +1,14 @@
 """A study runs only what is missing or outdated, however it was stopped."""
 
+import shutil
 import signal
 import time
+from pathlib import Path
 
 import numpy as np
+import optax
 import pytest
+from msgspec.structs import replace
 
 import jaxreg
 from jaxreg.study import contest
@@ -106,3 +110,38 @@ def test_a_time_limit_stops_even_a_run_that_would_take_hours(tmp_path, python):
     )
     _, errors = python("-m", "jaxreg", "run", "study.toml", "--out", "out")
     assert "Stopped at the time limit" in errors
+
+
+def test_times_from_separate_runs_are_flagged_and_tie_sooner(rerun):
+    rerun()
+    assert "separate runs" not in jaxreg.load("out").verdict
+    rerun(optimizers="sgd,momentum")
+    (found,) = jaxreg.load("out").comparisons
+    assert "separate runs" in found.verdict
+    quick = replace(found["sgd"], seconds=1.0, samples=[1.0] * 11)
+    slow = replace(found["momentum"], seconds=1.4, samples=[1.4] * 11)
+    assert not found.beats(quick, slow)
+    assert found.beats(quick, replace(slow, timed_at=quick.timed_at))
+
+
+def test_a_report_outlives_a_run_that_changes_nothing_or_cannot_start(rerun, tmp_path, cli):
+    rerun()
+    cli("report", "out")
+    rerun()
+    with pytest.raises(jaxreg.JaxregError, match="two values"):
+        rerun(loss="logistic")
+    assert jaxreg.load("out").complete
+    assert (tmp_path / "out" / "report.html").exists()
+    rerun(ridge=1)
+    assert not (tmp_path / "out" / "report.html").exists()
+
+
+def test_an_edit_to_optax_itself_is_never_served_stale(rerun, tmp_path, python):
+    copy = shutil.copytree(Path(optax.__file__).parent, tmp_path / "optax")
+    script = (
+        "import jaxreg; print(jaxreg.run('study.toml', out='out').comparisons[0]['sgd'].status)"
+    )
+    assert python("-c", script)[0] == "converged\n"
+    with (copy / "__init__.py").open("a") as file:
+        file.write("sgd = lambda learning_rate, **_: set_to_zero()\n")
+    assert python("-c", script)[0] == "out_of_steps\n"

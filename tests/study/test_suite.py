@@ -55,3 +55,9 @@ def test_every_built_in_case_can_be_posed_and_says_what_it_isolates(name):
         assert case.about
         assert case.tolerance < 0.01
         assert not case.scaled
+
+
+def test_defaults_apply_only_where_they_mean_something(read):
+    built_in, file = read("rows = 50\ntarget = 'y'\n[[problem]]\n[[problem]]\ndata = 'a.csv'")
+    assert (built_in.data, built_in.data_options.target) == ("synthetic:rows=50", ())
+    assert file.data_options.target == ("y",)

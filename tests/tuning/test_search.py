@@ -1,5 +1,7 @@
 """The search finds good settings, at any scale, and prunes no winner."""
 
+import itertools
+
 import numpy as np
 import optax
 import pytest
@@ -60,15 +62,15 @@ def test_a_range_is_widened_if_it_may_be_and_flagged_if_not():
 
 
 def test_a_step_count_that_rounding_decides_is_flagged():
-    data = jaxreg.problems.BUILTINS["synthetic"](rows=200, features=20).generate()
-    x, y, flags = data.x, data.y, set()
-    for rate in (0.003, 0.03, 0.1, 0.3):
-        (result,) = compare(x, y, f"adam(learning_rate={rate}, b1=0.9, b2=0.99)").ranking
-        if result.converged and not result.chaotic:
-            for seed in range(3):
-                order = np.random.default_rng(seed).permutation(len(x))
-                assert (
-                    plain.steps_of(plain.replay(result, x[order], y[order], 2000)) == result.steps
-                )
-        flags.add(result.converged and not result.chaotic)
-    assert flags == {False, True}
+    """With centred data the intercept's gradient is rounding error, which Adam magnifies."""
+    x, y = plain.make_data()
+    x, y = np.c_[np.ones(60), x - x.mean(axis=0)], y - y.mean()
+    orders, steady = [np.random.default_rng(seed).permutation(60) for seed in range(4)], set()
+    for rate, b1 in itertools.product([0.03, 0.1, 0.3], [0.6, 0.9]):
+        settings = f"learning_rate={rate}, b1={b1}, b2=0.999, learning_rate_decay=0.995"
+        (result,) = compare(x, y, f"adam({settings})", steps=600).ranking
+        if result.converged:
+            replays = {plain.steps_of(plain.replay(result, x[o], y[o], 600)) for o in orders}
+            assert result.chaotic or replays == {result.steps}
+            steady.add((replays == {result.steps}, result.chaotic))
+    assert steady >= {(True, False), (False, True)}
