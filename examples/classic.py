@@ -23,7 +23,7 @@ folder = Path(sys.argv[1] if sys.argv[1:] else ".")
 folder.mkdir(parents=True, exist_ok=True)
 for name, (problem, settings) in EXAMPLES.items():
     data, run = BUILTINS[problem]().generate(), jaxreg.train(problem, **settings)
-    figure = Figure(figsize=(13, 3.4), layout="constrained")
+    figure = Figure(figsize=(13, 3.6), layout="constrained")
     figure.suptitle(f"{name}: {settings['steps']:,} steps at rate {settings['learning_rate']}")
     fitted, *panels = figure.subplots(1, 4)
     x = data.x[data.x[:, 0].argsort()]
@@ -38,10 +38,12 @@ for name, (problem, settings) in EXAMPLES.items():
         "loss": (run.loss_history, run.exact_loss),
     }
     for panel, (what, (path, exact)) in zip(panels, paths.items(), strict=True):
-        summary = f"{what} {path[-1]:.6g}, exact {exact:.6g}"
+        summary = (
+            f"{what} {path[-1]:.6g}\nexact {exact:.6g}, off by {abs(path[-1] / exact - 1):.2%}"
+        )
         panel.plot(path)
         panel.axhline(exact, **EXACT)
         panel.set(title=summary, xlabel="step", xscale="symlog", xlim=(0, len(path)))
-        print(f"{name}: {summary}")
+        print(f"{name}:", *summary.splitlines())
     panels[-1].set_yscale("log")
     figure.savefig(folder / f"{name}.png")

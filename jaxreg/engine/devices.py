@@ -71,7 +71,17 @@ def find_devices(device: str, *, shard: bool = False) -> Mesh:
         install = 'Install JAX for CUDA with pip install ".[cuda]", or use --device cpu.'
         advice = install if device == "gpu" else "Unset JAX_PLATFORMS."
         raise DeviceError(f"JAX finds no {device.upper()}. {advice}") from None
-    return _mesh(devices)
+    return _inline_mesh() if device == "cpu" and not shard else _mesh(devices)
+
+
+@cache
+def _inline_mesh() -> Mesh:
+    """Return a CPU device that works on the calling thread.
+
+    JAX's own hands each call to another thread, which would add a noisy 50 µs to every time.
+    """
+    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+    return _mesh(client.devices())
 
 
 def count_cores() -> int:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +19,7 @@ from jaxreg.problems import LOSSES
 
 _NEWTON_STEPS = 50
 _HALVINGS = 60
+_PANEL_COLUMNS, _MOST_PANELS = 160, 6
 _FACTORING_COPIES = 4  # of X, that QR or an SVD holds on one device
 
 
@@ -76,9 +78,15 @@ def _penalised(rows: Rows, gram: jax.Array) -> jax.Array:
 
 
 def _cholesky(rows: Rows) -> jax.Array:
+    # Cutting panels pays only from a block that is in the cache.
+    count = min(_MOST_PANELS, rows.n_columns // _PANEL_COLUMNS) if rows.layout.block_rows else 1
+    panels = list(pairwise(np.linspace(0, rows.n_columns, max(count, 1) + 1, dtype=int)))
+
     def term(x: jax.Array, y: jax.Array) -> tuple[jax.Array, jax.Array]:
         product = partial(jnp.matmul, preferred_element_type=rows.accumulator)
-        return product(x.T, x), product(x.T, y) if rows.layout.transposed else product(y.T, x).T
+        # Cholesky reads only the lower triangle, and XLA has no product that skips the rest.
+        gram = [jnp.pad(product(x[:, a:].T, x[:, a:b]), ((a, 0), (0, 0))) for a, b in panels]
+        return jnp.hstack(gram), product(x.T, y) if rows.layout.transposed else product(y.T, x).T
 
     gram, moment = rows.in_tall_blocks().sum_over_rows(term)
     return _solve_positive(_penalised(rows, gram / rows.n_rows), moment / rows.n_rows)
@@ -126,5 +134,5 @@ def _newton(rows: Rows, steps: jax.Array) -> jax.Array:
             attempt(jnp.int32(0)),
         )[1]
 
-    start = jnp.zeros(rows.x.shape[0 if rows.layout.transposed else 1], rows.x.dtype)
+    start = jnp.zeros(rows.n_columns, rows.x.dtype)
     return lax.fori_loop(0, steps, newton_step, (start, *rows.value_and_gradient(start)))[0]

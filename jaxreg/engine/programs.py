@@ -35,13 +35,11 @@ if jax.__version_info__ < (0, 11):
     _HURRIED["xla_cpu_use_fusion_emitters"] = False  # halves the time; the choice is gone in 0.11
 _TIMED: dict[str, Any] = {}
 if jax.__version_info__ >= (0, 12):
-    # Its newer library for matrix products takes half as long again over the direct solve.
+    # Its newer library for matrix products takes up to three times as long over the direct solve.
     _TIMED["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
 _RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
-# Threads would only take turns at tracing, and each would count the others' time as its own.
-_tracing_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -123,7 +121,7 @@ def compile_program(
 
     tracing, compiling, lowered = Stopwatch(), Stopwatch(), None
     if identity is None:
-        with _tracing_lock, tracing:
+        with tracing:
             lowered = lower()
             identity = lowered.as_text()
         # A host callback is in the code only as an address, which another program may reuse.
@@ -131,7 +129,7 @@ def compile_program(
     key = _key(identity, arguments, mesh, arithmetic)
     if cached and (found := _recall(key, mesh)):
         return replace(found, trace_seconds=tracing.seconds)
-    with _tracing_lock, tracing:
+    with tracing:
         lowered = lowered or lower()
     with compiling, jax.enable_x64(x64):
         compiled = lowered.compile(

@@ -54,6 +54,10 @@ class Rows:
     layout: Layout = field(metadata={"static": True})
 
     @property
+    def n_columns(self) -> int:
+        return int(self.x.shape[0 if self.layout.transposed else 1])
+
+    @property
     def accumulator(self) -> np.dtype:
         return np.dtype(np.float64 if self.x.dtype == np.float64 else np.float32)
 

@@ -1,6 +1,6 @@
 """The optimizers under test: how each is built, and which of its settings are tuned."""
 
-from jaxreg.optimizers.catalogue import CATALOGUE, DEFAULT_NAMES, EXCUSED
+from jaxreg.optimizers.catalogue import CATALOGUE, DEFAULT_NAMES
 from jaxreg.optimizers.conjugate_gradient import CONJUGATE_GRADIENT, ConjugateGradientState
 from jaxreg.optimizers.method import Method
 from jaxreg.optimizers.ranges import LogRange, NearOne, Range, Units
@@ -12,7 +12,6 @@ __all__ = [
     "CONJUGATE_GRADIENT",
     "DECAY",
     "DEFAULT_NAMES",
-    "EXCUSED",
     "ConjugateGradientState",
     "LogRange",
     "Method",

@@ -11,14 +11,6 @@ from jaxreg.optimizers.ranges import LogRange, NearOne, Range
 
 DEFAULT_NAMES = ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam", "lion", "lbfgs")
 
-# What looks like an optimizer in Optax but is not benchmarked, and why.
-EXCUSED = {
-    "inject_hyperparams": "exposes another optimizer's settings",
-    "scale_by_learning_rate": "one link of a chain",
-    "scale_by_madgrad": "the core of madgrad",
-    "scale_by_rprop": "the core of rprop",
-}
-
 # A rate that multiplies the gradient, one that is the length of a step, and a plain multiplier.
 STEP = {"learning_rate": LogRange(1e-3, 8, "step")}
 WEIGHT = {"learning_rate": LogRange(1e-4, 10, "weight")}
@@ -157,7 +149,17 @@ _ENTRIES = (
         per_example=True,
         remark=_says("Gives no privacy unless you set noise_multiplier."),
     ),
-    _optax("contrib.galore", WEIGHT, remark=_on_vectors("adam")),
+    _composed(
+        "galore",
+        lambda learning_rate, b1=0.9, b2=0.999, rank=128: contrib.galore(
+            learning_rate, rank, base_optimizer=optax.scale_by_adam(b1, b2)
+        ),
+        "optax.contrib.galore({learning_rate}, {rank}, "
+        "base_optimizer=optax.scale_by_adam({b1}, {b2}))",
+        ADAM,
+        fixed={"rank": 128},
+        remark=_on_vectors("adam"),
+    ),
     _optax("contrib.madgrad", ANY | {"momentum": MOMENTUM}),
     _optax(
         "contrib.momo",

@@ -31,10 +31,14 @@ def draw_roofline(profile: Profile) -> Figure:
 
     ridges = [rate / memory for rate in ceilings.matrix_rates.values()]
     xs = np.geomspace(0.1, 4 * max(*ridges, 2), 200)
+    labels: dict[float, list[str]] = {}
     for dtype, rate in ceilings.matrix_rates.items():
-        roof = logs(np.minimum(xs * memory, rate))
-        classic.plot(logs(xs), roof, **_ROOF)
-        classic.text(np.log10(xs[-1]), roof[-1], dtype, ha="right", va="bottom", size=7)
+        classic.plot(logs(xs), logs(np.minimum(xs * memory, rate)), **_ROOF)
+        # Roofs that nearly coincide share a label.
+        height = next((h for h in labels if abs(h - np.log10(rate)) < 0.12), np.log10(rate))
+        labels.setdefault(height, []).append(dtype)
+    for height, names in labels.items():
+        classic.text(np.log10(xs[-1]), height, ", ".join(names), ha="right", va="bottom", size=7)
     highest = max(ceilings.matrix_rates.values())
     classic.plot(logs(xs), logs(np.minimum(xs * cache, highest)), **_CACHE)
     sizes = list(grouped(profile.results, lambda cost: cost.size))

@@ -17,7 +17,7 @@ from jaxreg.linalg.threads import blas_threads_for, serial_blas
 from jaxreg.optimizers import Recipe
 from jaxreg.results import Case, Result
 from jaxreg.study.baselines import baseline
-from jaxreg.study.finals import Final, SoloOf, compile_winner, confirm, resume, surveyed
+from jaxreg.study.finals import Final, confirm, resume, surveyed
 from jaxreg.study.records import error_record
 from jaxreg.timing import Deadline, Stopwatch, measure, timestamp
 from jaxreg.tuning import Tuned, tune
@@ -58,23 +58,13 @@ class Contest:
         with serial_blas:
             for first in range(0, len(fresh), _GROUP):
                 self._tune_group(fresh[first : first + _GROUP])
-            finals = _map(self._baseline, baselines, self._threads(over_rows=True))
-            self._finals |= zip(baselines, finals, strict=True)
+            for name in baselines:
+                self.announce(name, 0.8)
+                self._finals[name] = baseline(name, self.track, self.deadline)
         self._time()
 
-    def _baseline(self, name: str) -> Final:
-        self.announce(name, 0.8)
-        return baseline(name, self.track, self.deadline)
-
-    def _threads(self, *, over_rows: bool) -> int:
-        """Programs that span devices must be started in the same order on all of them."""
-        track = self.track
-        held = over_rows and track.problem.dataset is not None
-        meshes = [track.mesh, track.full_batch().rows.layout.mesh] if held else [track.mesh]
-        return count_cores() if all(mesh.size == 1 and on_cpu(mesh) for mesh in meshes) else 1
-
     def _tune_group(self, recipes: Sequence[Recipe]) -> None:
-        """Compile and tune on all cores. What is reported as an optimizer's time runs alone."""
+        """Compile and tune on all cores. Whatever has its time reported runs alone."""
         by_name: dict[str, Any] = {recipe.method.name: recipe for recipe in recipes}
         watches = {name: Stopwatch() for name in by_name}
 
@@ -89,9 +79,9 @@ class Contest:
             with watches[sweep.recipe.method.name]:
                 return tune(sweep, self.case.trials, self.deadline)
 
-        def settle(pair: tuple[Tuned, SoloOf]) -> tuple[Tuned, Final]:
-            self.announce(f"checking {pair[0].ledger.sweep.recipe.method.name}", 0.3)
-            return pair[0], confirm(*pair, self.case.seeds, self.deadline)
+        def settle(tuned: Tuned) -> tuple[Tuned, Final]:
+            self.announce(f"checking {tuned.ledger.sweep.recipe.method.name}", 0.3)
+            return tuned, confirm(tuned, self.case.seeds, self.deadline)
 
         def finish(pair: tuple[Tuned, Final]) -> None:
             tuned, final = pair
@@ -104,13 +94,12 @@ class Contest:
 
         sweeps = self._each(lambda recipe: Sweep(self.track, recipe), by_name, threads=1)
         sweeps = self._each(compile_sweep, sweeps, threads=count_cores())
-        threads = self._threads(over_rows=not all(sweep.reduced for sweep in sweeps.values()))
+        # Programs that span devices must be started in the same order on all of them.
+        meshes = [sweep.course.mesh for sweep in sweeps.values()]
+        threads = count_cores() if all(mesh.size == 1 and on_cpu(mesh) for mesh in meshes) else 1
         with Stopwatch() as tuning:
             searches = self._each(search, sweeps, threads)
-        pairs = self._each(
-            lambda tuned: (tuned, compile_winner(tuned)), searches, self._threads(over_rows=True)
-        )
-        self._each(finish, self._each(settle, pairs, threads=1), threads)
+        self._each(finish, self._each(settle, searches, threads=1), threads)
 
     def _each(
         self, work: Callable[[Any], Any], items: dict[str, Any], threads: int
@@ -128,8 +117,13 @@ class Contest:
                     raise
                 return error
 
+        if threads == 1 or len(items) == 1:
+            outputs = [attempt(item) for item in items.values()]
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                outputs = list(pool.map(attempt, items.values()))
         passed = {}
-        for name, output in zip(items, _map(attempt, [*items.values()], threads), strict=True):
+        for name, output in zip(items, outputs, strict=True):
             if isinstance(output, BaseException):
                 self._keep(Final(error_record(name, output)))
             else:
@@ -153,10 +147,3 @@ class Contest:
         for name, final in finals.items():
             self.save(final.timed(samples[name], now) if final.job else final.result, True)
             self.announce("timing", 0.2)
-
-
-def _map(work: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
-    if threads == 1 or len(items) < 2:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))

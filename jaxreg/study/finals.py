@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from jaxreg.engine import Solo, Track
-from jaxreg.engine.devices import on_cpu
 from jaxreg.optimizers import Recipe, Values
 from jaxreg.results import Progress, Result
 from jaxreg.study.records import (
@@ -76,20 +75,11 @@ def resume(result: Result, track: Track, recipe: Recipe) -> Final:
     return final.with_result(result)
 
 
-def compile_winner(tuned: Tuned) -> SoloOf:
-    """Compile the likely winner's loop. Return a maker of runs that share such programs."""
-    sweep, winner = tuned.ledger.sweep, tuned.finalists[0]
-    solo_of = partial(Solo, sweep.track, sweep.recipe, programs={})
-    # Off the CPU a loop has a fixed length, which is not known yet.
-    if sweep.track.problem.dataset is not None and on_cpu(sweep.track.mesh):
-        solo_of(winner.values).loop_program(1)
-    return solo_of
-
-
-def confirm(tuned: Tuned, solo_of: SoloOf, seeds: int, deadline: Deadline) -> Final:
+def confirm(tuned: Tuned, seeds: int, deadline: Deadline) -> Final:
     """Settle the result of the best finalist that the rows bear out."""
     sweep = tuned.ledger.sweep
     recipe, found = sweep.recipe, None
+    solo_of = partial(Solo, sweep.track, recipe, programs={})
     for _ in range(_ATTEMPTS):
         entry = tuned.finalists[0]
         if not _can_vouch(sweep.track, entry) or (found := _as_searched(tuned, entry, solo_of)):

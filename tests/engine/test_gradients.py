@@ -15,6 +15,7 @@ from jaxreg.engine import (
     Solo,
     Sweep,
     compile_program,
+    direct_solvers,
     find_devices,
     place_rows,
 )
@@ -80,3 +81,12 @@ def test_float32_products_lose_no_bit_whatever_the_users_own_setting(shape):
     with jax.default_matmul_precision("BF16_BF16_F32"):
         product = compile_program(jax.numpy.matmul, pair, identity=None, **options)
     np.testing.assert_array_equal(product(*pair)[0], pair[1])
+
+
+def test_the_direct_solve_in_panels_is_numpys():
+    random = np.random.default_rng(0)
+    x, y = random.standard_normal((1500, 500)), random.standard_normal(1500)
+    track, _ = make_subject(x, y, dict(plain.AS_GIVEN)).prepare()
+    track.rows = place_rows(track.problem, track.arithmetic, LAYOUTS["blocks on every core"]())
+    _, program, arguments = next(direct_solvers(track))
+    np.testing.assert_allclose(program(*arguments)[0], np.linalg.lstsq(x, y)[0], atol=1e-12)

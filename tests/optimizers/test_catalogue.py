@@ -8,7 +8,7 @@ import optax
 import pytest
 
 import jaxreg
-from jaxreg.optimizers import CATALOGUE, EXCUSED
+from jaxreg.optimizers import CATALOGUE
 from tests import plain
 
 STEPS = 300
@@ -20,10 +20,11 @@ def test_every_optax_optimizer_is_held_or_excused():
         for name, item in vars(module).items():
             if inspect.isfunction(item) or isinstance(item, partial):  # nadam is a partial
                 keywords = inspect.signature(item).parameters
-                if any("learning_rate" in keyword for keyword in keywords):
+                rated = {"learning_rate", "max_learning_rate"} & set(keywords)
+                if rated and not name.startswith(("_", "scale_by_")):  # those are links of a chain
                     found.add(name)
     assert len(found) >= 49
-    assert found - set(CATALOGUE) == set(EXCUSED)
+    assert found <= set(CATALOGUE)
 
 
 @cache

@@ -30,6 +30,7 @@ def test_ridge_has_one_optimum_whatever_the_scaling(scale, intercept):
     assert loss == pytest.approx(np.mean((peer.predict(x) - y) ** 2) + penalty, rel=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # its successor needs Python 3.12
 def test_the_logistic_optimum_is_scikit_learns():
     x, y = plain.make_data(200, noise=2)
     labels = (y > 0.5).astype(float)

@@ -138,9 +138,7 @@ def test_a_report_outlives_a_run_that_changes_nothing_or_cannot_start(rerun, tmp
 
 def test_an_edit_to_optax_itself_is_never_served_stale(rerun, tmp_path, python):
     copy = shutil.copytree(Path(optax.__file__).parent, tmp_path / "optax")
-    script = (
-        "import jaxreg; print(jaxreg.run('study.toml', out='out').comparisons[0]['sgd'].status)"
-    )
+    script = "import jaxreg; print(jaxreg.run('study.toml', out='out')['data.csv']['sgd'].status)"
     assert python("-c", script)[0] == "converged\n"
     with (copy / "__init__.py").open("a") as file:
         file.write("sgd = lambda learning_rate, **_: set_to_zero()\n")
