@@ -14,6 +14,7 @@ from jaxreg.tuning.proposals import Proposer
 
 ROUND = NARROW  # on every device, so that all of them try the same trials
 _WIDENINGS = 4
+_PLATEAU = 1.25  # scores within this factor of the best count as level with it
 _REVIEW_AT = (0.3, 0.45, 0.6, 0.75)  # shares of the trials after which the best claims are tested
 _TUNING_SEEDS = 5
 
@@ -94,7 +95,10 @@ def _search(ledger: Ledger, proposer: Proposer, trials: int) -> None:
             positions = proposer.along_rate(ranked, count)
         elif spreading:
             spreading -= 1
-            scanned_rate = ranked[0].position[0] if scanned_rate is None else scanned_rate
+            if scanned_rate is None:
+                # Where many rates tie, a momentum holds them back; without it the highest wins.
+                level = (e for e in ranked if e.score <= _PLATEAU * ranked[0].score)
+                scanned_rate = max(entry.position[0] for entry in level)
             positions = proposer.spread(scanned_rate, count)
         else:
             positions = proposer.close_in(ranked, count, progress=len(entries) / trials)
