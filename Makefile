@@ -26,7 +26,7 @@ gpu-check:
 	JAXREG_REHEARSE=$(REHEARSE) JAXREG_GPU_RESULTS=$(GPU_RESULTS) JAX_PLATFORMS= \
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONUNBUFFERED=1 timeout --foreground -s INT -k 15 460 \
 	$(PYTHON) -m pytest -p benchmarks.gpu_check -p no:cacheprovider -o filterwarnings=default \
-		-v -ra --tb=short --durations=10 --junitxml=$(GPU_RESULTS)/checks.xml \
+		-v -ra --tb=short --durations=10 -o junit_family=legacy --junitxml=$(GPU_RESULTS)/checks.xml \
 		tests/gpu benchmarks/test_gpu.py > $(GPU_RESULTS)/checks.txt 2>&1; \
 	status=$$?; cat $(GPU_RESULTS)/checks.txt; exit $$status
 

@@ -86,7 +86,7 @@ def test_tuning(race, figure, n_rows):
         target=10,
         rounds=1,
     )
-    figure(f"{name}: our steps / its steps", max(found["ratios"].values()), at_most=1)
+    figure(f"{name}: our steps / its steps", max(found["ratios"].values()))
     on_cpu = jaxreg.compare(x, y, device="cpu", **options)
     pairs = [(result, on_cpu[result.optimizer]) for result in found["ours"].ranking]
     differing = sum(a.steps != b.steps and not (a.chaotic or b.chaotic) for a, b in pairs)

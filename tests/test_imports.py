@@ -1,5 +1,7 @@
 """Importing jaxreg is cheap, and using it leaves JAX as it was."""
 
+from importlib.metadata import version
+
 import jaxreg
 
 
@@ -26,3 +28,18 @@ print(before == (dict(jax.config.values), os.environ.get("XLA_FLAGS")), jax.nump
 def test_every_public_name_resolves():
     assert all(callable(getattr(jaxreg, name)) for name in jaxreg.__all__)
     assert not hasattr(jaxreg, "no_such_name")
+
+
+def test_first_calls_may_come_from_several_threads(python):
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+from jaxreg import compare
+def status(_):
+    return compare("wave", optimizers="sgd", trials=8)["sgd"].status
+print(*set(ThreadPoolExecutor(3).map(status, range(4))))
+"""
+    assert python("-c", script)[0] == "converged\n"
+
+
+def test_the_version_is_printed(cli):
+    assert cli("--version")[:2] == (0, f"jaxreg {version('jaxreg')}\n")

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -26,9 +27,24 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options)
     for name in COMMANDS:
         app.command(name)(import_module(f"jaxreg.cli.{name}").command)
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("jaxreg", import_module("importlib.metadata").version("jaxreg"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Hold the options that come before a command."""
 
 
 def main() -> None:

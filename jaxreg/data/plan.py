@@ -23,6 +23,7 @@ _COUNTER = re.compile(
     r"|(?:s|sl|sr|lfd|serial|row|case|obs|record|sample|run)?[ ._]*(?:no|nr|num|number|names?)\.?",
     re.IGNORECASE,
 )
+_NUMBERED = re.compile(r"(?:[ _.-](?:no|nr|num)|number|nummer)\.?$", re.IGNORECASE)
 # A column that counts from 1 under such a name is a variable of the model.
 _VARIABLE = re.compile(
     r"[a-z]_?\d*|.*(?:time|trend|year|month|week|day|hour|minute|second|period|step|epoch|age).*",
@@ -212,7 +213,9 @@ def _number_kind(column: Column, cells: pa.ChunkedArray, marks: Marks, *, leads:
     calendar = (abs(values - 2e7) < 1e6) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
     if _DATE_NAME.search(name) or (len(values) > 5 and calendar.all()):
         return "date"
-    if len(values) > 2 and values[0] in (0, 1) and (np.diff(values) == 1).all():
-        sure = leads and len(values) >= _FEWEST_COUNTED_ROWS and not _VARIABLE.fullmatch(name)
-        return "rows" if sure else "counts"
-    return "number"
+    if len(values) < 3 or (np.diff(values) != 1).any():
+        return "number"
+    likely = len(values) >= _FEWEST_COUNTED_ROWS and not _VARIABLE.fullmatch(name)
+    if likely and (_NUMBERED.search(name) or (leads and values[0] in (0, 1))):
+        return "rows"
+    return "counts" if likely or values[0] in (0, 1) else "number"

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ DTYPES: dict[str, Any] = {
     "tf32": np.float32,
 }
 _MOST_CORES = 16  # more add synchronisation, but no memory bandwidth
+_DEBUGGING = ("jax_disable_jit", "jax_debug_nans", "jax_debug_infs")
+_meshes: dict[tuple[int, bool], Mesh] = {}
+_meshes_lock = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -65,23 +69,18 @@ class Arithmetic:
 
 def find_devices(device: str, *, shard: bool = False) -> Mesh:
     """Return the first device of a kind, or with `shard` all of them. Never another kind."""
+    for switch in filter(jax.config.values.get, _DEBUGGING):
+        raise DeviceError(
+            f"Turn off {switch}: jaxreg compiles every run, and expects some to diverge."
+        )
     try:
         devices = jax.devices(device) if shard else jax.local_devices(backend=device)[:1]
     except RuntimeError:
         install = 'Install JAX for CUDA with pip install ".[cuda]", or use --device cpu.'
         advice = install if device == "gpu" else "Unset JAX_PLATFORMS."
         raise DeviceError(f"JAX finds no {device.upper()}. {advice}") from None
-    return _inline_mesh() if device == "cpu" and not shard else _mesh(devices)
-
-
-@cache
-def _inline_mesh() -> Mesh:
-    """Return a CPU device that works on the calling thread.
-
-    JAX's own hands each call to another thread, which would add a noisy 50 µs to every time.
-    """
-    client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
-    return _mesh(client.devices())
+    # JAX's own CPU hands each call to another thread, which would add a noisy 50 µs to every time.
+    return _own_cpus(1, asynchronous=False) if device == "cpu" and not shard else _mesh(devices)
 
 
 def count_cores() -> int:
@@ -89,15 +88,21 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@cache
 def core_mesh() -> Mesh:
     """Return one CPU device for each core, on a client of our own.
 
     XLA runs a loop over row blocks on one core, which cannot use up the memory bandwidth. JAX's
     setting for several CPU devices is global and must precede its start, so it is not ours to set.
     """
-    client: Any = xla_client.make_cpu_client(num_devices=min(count_cores(), _MOST_CORES))
-    return _mesh(client.devices())
+    return _own_cpus(min(count_cores(), _MOST_CORES), asynchronous=True)
+
+
+def _own_cpus(count: int, *, asynchronous: bool) -> Mesh:
+    with _meshes_lock:  # a second client would be given the first one's programs
+        if (count, asynchronous) not in _meshes:
+            client: Any = xla_client.make_cpu_client(asynchronous=asynchronous, num_devices=count)
+            _meshes[count, asynchronous] = _mesh(client.devices())
+        return _meshes[count, asynchronous]
 
 
 def _mesh(devices: Sequence[Any]) -> Mesh:

@@ -1,16 +1,18 @@
 """Learn from tracing a user's optimizer what the catalogue states for its own entries."""
 
-import hashlib
 import logging
+import secrets
 from dataclasses import replace
 from typing import Any
 
 import jax
 import numpy as np
 import optax
+from jax.stages import Lowered
 
 from jaxreg.engine.devices import Arithmetic, find_devices
 from jaxreg.engine.loop import Loop, find_states
+from jaxreg.engine.programs import code_digest
 from jaxreg.engine.rows import Layout, Rows
 from jaxreg.optimizers import Method, Recipe, Values
 
@@ -51,7 +53,7 @@ def inspect_method(method: Method, shape: tuple[int, ...], arithmetic: Arithmeti
         except _FAULTS:
             method = replace(method, decay="never")
         else:
-            uncounted = loop.counts_calls and "stablehlo.while" in code
+            uncounted = loop.counts_calls and "stablehlo.while" in code.as_text()
             return replace(method, remark=lambda shape: _UNCOUNTED) if uncounted else method
     return method
 
@@ -61,14 +63,16 @@ def fingerprint(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) 
     method, code = recipe.method, recipe.identity
     if code is None:
         try:
-            code = hashlib.sha256(_trace_step(recipe, shape, arithmetic)[0].encode()).hexdigest()
+            code = code_digest(_trace_step(recipe, shape, arithmetic)[0]) or secrets.token_hex()
         except _FAULTS as error:
             code = repr(error)
     tuning = recipe.axes, recipe.pinned, recipe.defaults(), method.rotation_invariant
     return repr((method.name, code, tuning, method.extra_evaluations))
 
 
-def _trace_step(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) -> tuple[str, Loop]:
+def _trace_step(
+    recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic
+) -> tuple[Lowered, Loop]:
     """Return the code of the start and one step over two made-up rows, and the traced loop."""
     loops = []
 
@@ -81,4 +85,4 @@ def _trace_step(recipe: Recipe, shape: tuple[int, ...], arithmetic: Arithmetic) 
     with arithmetic.scope():
         values = dict.fromkeys(recipe.names, np.zeros((), arithmetic.accumulator))
         lowered = jax.jit(step).lower(values, *(np.zeros(s, arithmetic.dtype) for s in shapes))
-    return lowered.as_text(), loops[0]
+    return lowered, loops[0]

@@ -123,9 +123,8 @@ def compile_program(
     if identity is None:
         with tracing:
             lowered = lower()
-            identity = lowered.as_text()
-        # A host callback is in the code only as an address, which another program may reuse.
-        cached = cached and "callback" not in identity
+            identity = code_digest(lowered)
+        cached = cached and identity is not None
     key = _key(identity, arguments, mesh, arithmetic)
     if cached and (found := _recall(key, mesh)):
         return replace(found, trace_seconds=tracing.seconds)
@@ -142,6 +141,16 @@ def compile_program(
             with contextlib.suppress(NotImplementedError, ValueError, pickle.PicklingError):
                 disk.write(key, pickle.dumps(serialize_executable.serialize(compiled)))
     return program
+
+
+def code_digest(lowered: jax.stages.Lowered) -> str | None:
+    """Hash what a program computes; None if it calls back into Python, which may do anything."""
+    text = lowered.as_text()
+    if "callback" in text:
+        return None
+    # Large arrays that the function closed over are hidden arguments, and not in the text.
+    constants = pickle.dumps(list(lowered._lowering.const_args))  # type: ignore[attr-defined]
+    return hashlib.sha256(text.encode() + constants).hexdigest()
 
 
 @cache
@@ -162,7 +171,7 @@ def _key(identity: object, arguments: tuple, mesh: Mesh, arithmetic: Arithmetic)
     settings = (
         os.environ.get("XLA_FLAGS"),
         [jax.config.values[name] for name in _RANDOMNESS],
-        client is jax.devices(client.platform)[0].client,
+        (client is jax.devices(client.platform)[0].client, client.device_count()),
     )
     facts = (identity, str(structure), types, arithmetic, machine, settings)
     return hashlib.sha256(repr((facts, versions(), source_digest())).encode()).hexdigest()

@@ -1,9 +1,11 @@
 """An optimizer before tuning: its constructor and the ranges of its settings."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from jaxreg.errors import OptionError
 from jaxreg.optimizers.ranges import LogRange, Range
 
 ANY_RATE = LogRange(1e-4, 10, "any")
@@ -48,6 +50,16 @@ class Method:
     remark: Callable[[tuple[int, ...]], str] = lambda shape: ""
     code: str = ""
     catalogued: bool = False
+
+    def __post_init__(self) -> None:
+        ranges = self.space.values() if isinstance(self.space, Mapping) else [None]
+        if not all(isinstance(axis, Range) for axis in ranges):
+            raise OptionError(
+                f"The space of {self.name} is {self.space!r:.200}. "
+                "Use jaxreg.LogRange, jaxreg.NearOne or jaxreg.Range, under each setting's name."
+            )
+        if not callable(self.build) or not 0 <= (self.extra_evaluations or 0) < math.inf:
+            raise OptionError(f"{self.name} needs a function to build it, and a cost of 0 or more.")
 
     @property
     def rate(self) -> str | None:

@@ -2,9 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from jaxreg.errors import OptionError
+
+Unit = Literal["one", "step", "weight", "gradient", "any"]
 
 # Values are rounded before they are tried, so that the printed ones are exactly the tried ones.
 _DIGITS = 6
@@ -60,12 +62,14 @@ class LogRange(Range):
     typical "gradient", or nothing. "any" spans the first two and 1, for a rate of unknown kind.
     """
 
-    unit: Literal["one", "step", "weight", "gradient", "any"] = "one"
+    unit: Unit = "one"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.low <= 0:
             raise OptionError(f"{self} must start above zero. Use Range to include zero.")
+        if self.unit not in get_args(Unit):
+            raise OptionError(f"{self} has an unknown unit. Use {', '.join(get_args(Unit))}.")
 
     def scaled(self, units: Units) -> "LogRange":
         sizes = {

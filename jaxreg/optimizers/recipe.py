@@ -148,7 +148,7 @@ def recipe_for(
         method = replace(method, space=method.on_vectors)
     if DECAY in method.fixed:
         schedule = "exponential"
-    elif method.decay == "never" or method.rate is None:
+    elif method.decay == "never" or method.rate is None or method.fixed.get(method.rate, 1) is None:
         schedule = "constant"
     elif schedule == "tuned":
         # Whoever fixes a rate means that rate at every step.

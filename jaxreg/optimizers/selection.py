@@ -12,17 +12,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import optax
-
 from jaxreg.errors import LimitError, OptionError
 from jaxreg.optimizers.catalogue import CATALOGUE, DEFAULT_NAMES
 from jaxreg.optimizers.method import ANY_RATE, Method
-from jaxreg.optimizers.ranges import Range
 from jaxreg.optimizers.recipe import DECAY
 
 MAX_OPTIMIZERS = 1000
 _RESERVED = ("direct solve", "conjugate gradient")  # the baselines' rows
 _ITEM = re.compile(r"(?:[^,(]|\((?:[^()]|\([^()]*\))*\))+")  # commas in brackets do not split
+_LABEL = re.compile(r"([^=(/\\]+)=(.+)", re.DOTALL)
 _CALL = re.compile(r"(.*?[\w])\s*(\((?:[^()]|\([^()]*\))*\))?", re.DOTALL)
 
 
@@ -59,12 +57,17 @@ def _items(optimizers: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(optimizers, str):
         if optimizers.count("(") != optimizers.count(")"):
             raise OptionError(f"Unbalanced brackets in {optimizers!r}. Write 'adam(b1=0.9)'.")
-        return [("", item.strip()) for item in _ITEM.findall(optimizers) if item.strip()]
+        return [_labelled(item.strip()) for item in _ITEM.findall(optimizers) if item.strip()]
     if isinstance(optimizers, Mapping):
         return [(str(name), item) for name, item in optimizers.items()]
     if isinstance(optimizers, list | tuple) and not hasattr(optimizers, "update"):
         return [pair for item in optimizers for pair in _items(item)]
     return [("", optimizers)]
+
+
+def _labelled(item: str) -> tuple[str, str]:
+    match = _LABEL.fullmatch(item)
+    return (match[1].strip(), match[2].strip()) if match else ("", item)
 
 
 def _from_text(text: str, folder: Path) -> Method:
@@ -98,7 +101,7 @@ def _with_settings(method: Method, call: str) -> Method:
     parameters = inspect.signature(method.build).parameters
     open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
     for name, value in settings.items():
-        if name not in {*parameters, DECAY} and not open_ended:
+        if name not in {*parameters, *[DECAY] * (method.decay != "never")} and not open_ended:
             known = ", ".join(parameters)
             raise OptionError(f"{method.name} has no setting {name!r}. It has: {known}.")
         if name in {*method.space, DECAY} and not isinstance(value, int | float | None):
@@ -153,22 +156,17 @@ def _raiser(error: BaseException) -> Callable[..., Any]:
 
 
 def _from_object(item: Any) -> Method:
-    if isinstance(item, optax.GradientTransformation):
+    if hasattr(item, "init") and hasattr(item, "update") and not inspect.isclass(item):
         return Method("optimizer", lambda: item, space={}, code="optimizer")
     if not isinstance(item, Method):
         if not callable(item):
             raise OptionError(
-                f"Cannot use {item!r} as an optimizer. Give a name, an Optax transformation, "
+                f"Cannot use {item!r:.60} as an optimizer. Give a name, an Optax transformation, "
                 "or a function that takes learning_rate and returns one."
             )
-        space = {"learning_rate": ANY_RATE, **getattr(item, "space", {})}
+        own = getattr(item, "space", {})
+        space = {"learning_rate": ANY_RATE, **own} if isinstance(own, Mapping) else own
         extra = getattr(item, "extra_evaluations", None)
         item = Method(getattr(item, "__name__", "optimizer"), item, space, extra_evaluations=extra)
-    for name, axis in item.space.items():
-        if not isinstance(axis, Range):
-            raise OptionError(
-                f"The range of {name!r} in {item.name} is {axis!r}. "
-                "Use jaxreg.LogRange, jaxreg.NearOne or jaxreg.Range."
-            )
     function = getattr(item.build, "__name__", "build").replace("<lambda>", "build")
     return item if item.code else replace(item, code=f"{function}({{}})")

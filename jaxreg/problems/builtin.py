@@ -77,6 +77,8 @@ def parse_builtin(text: str) -> Builtin | None:
     if kind is None:
         return None
     pairs = [item.lower().partition("=") for item in rest.split(",") if item.strip()]
+    if len({key.strip() for key, _, _ in pairs}) < len(pairs):
+        raise OptionError(f"{text!r} sets a key twice. Give each once.")
     try:
         return msgspec.convert({k.strip(): v.strip() for k, _, v in pairs}, kind, strict=False)
     except msgspec.ValidationError as error:

@@ -18,6 +18,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 _LARGEST = 1e70  # optimizers square gradients, which are products of two data values
 _HUBER_DEVIATIONS = 1.345  # 95% as efficient as least squares under Gaussian noise
 _DEVIATION_PER_MAD = 1.4826
+_EXACT_FIT = 1e4 * _EPSILON  # residuals this far below the targets are rounding errors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +90,11 @@ def _restate(solution: Solution, x: Moments, y: Moments, n: int, objective: Obje
         kept = sizes[int(intercept) :] > np.sqrt(n) / 2
         scaling = replace(scaling, x_gain=scaling.x_gain * kept)
     root = scaling.scale_factor(solution.factor) * np.sqrt(loss.max_curvature / n)
+    live = root.any(axis=0)
+    if len(root) > live.sum():  # a penalty gave rank to columns that scaling has now zeroed
+        triangle = np.linalg.qr(root[:, live], mode="r")
+        root = np.zeros((len(triangle), len(live)))
+        root[:, live] = triangle
     y_size = np.hypot(y.mean - scaling.y_shift, y.deviation) / scaling.y_unit
     _check_range(root, y_size, objective)
     spectrum = Spectrum.of_root(root)
@@ -207,5 +213,5 @@ def _threshold(residuals: Array, problem: Problem, objective: Objective) -> floa
     if objective.huber_delta is not None:
         return objective.huber_delta / problem.scaling.y_unit
     deviation = _DEVIATION_PER_MAD * float(np.median(np.abs(residuals - np.median(residuals))))
-    exact_fit = deviation <= np.sqrt(_EPSILON) * problem.target_size
+    exact_fit = deviation <= _EXACT_FIT * problem.target_size
     return (problem.target_size or 1.0) if exact_fit else _HUBER_DEVIATIONS * deviation

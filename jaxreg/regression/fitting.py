@@ -73,6 +73,11 @@ def fit(
     overlap, targets = summarise(solution, robust=bool(robust))
     if streamed and dataset.row_weights is not None:  # the likelihood needs each row's weight
         targets = [replace(target, log_likelihood=nan) for target in targets]
+    notes = [*dataset.notes, *_notes(solution, streamed=streamed, penalised=bool(ridge))]
+    if intercept and "intercept" in dataset.feature_names:
+        notes.append(
+            "The column 'intercept' is shown with an underscore, apart from the fit's own."
+        )
     return Fit(
         name=name,
         rows=solution.make_design().n_rows,
@@ -81,7 +86,7 @@ def fit(
         degree=int(degree),
         robust=bool(robust),
         streamed=streamed,
-        notes=(*dataset.notes, *_notes(solution, streamed=streamed, penalised=bool(ridge))),
+        notes=tuple(notes),
         solution=solution,
         collinearity=overlap,
         statistics=tuple(targets),

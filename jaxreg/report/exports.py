@@ -7,6 +7,14 @@ from jaxreg.results.sheets import Sheet
 from jaxreg.results.spreadsheets import csv_text
 
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|$~&!@]|:(?=\S)")
+_GREEK = (
+    r"\alpha \beta \gamma \delta \epsilon \zeta \eta \theta \iota \kappa \lambda \mu \nu \xi o \pi "
+    r"\rho \varsigma \sigma \tau \upsilon \phi \chi \psi \omega"
+)
+_CAPITALS = (
+    r"A B \Gamma \Delta E Z H \Theta I K \Lambda M N \Xi O \Pi "
+    r"P \Sigma \Sigma T \Upsilon \Phi X \Psi \Omega"
+)
 _LATEX = str.maketrans(
     {
         **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
@@ -24,7 +32,8 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
         "µ": r"$\mu$",
         "∞": r"$\infty$",
-        "κ": r"$\kappa$",
+        **{chr(0x3B1 + i): f"${name}$" for i, name in enumerate(_GREEK.split())},
+        **{chr(0x391 + i): f"${name}$" for i, name in enumerate(_CAPITALS.split())},
     }
 )
 _PROSE = ("flags", "reason", "record", "settings")  # columns that must wrap to fit a page
@@ -35,7 +44,7 @@ def table_files(table: Table) -> dict[str, bytes | str]:
     return {
         f"tables/{table.name}.csv": to_csv(table),
         f"tables/{table.name}.md": to_markdown(table.sheet),
-        f"tables/{table.name}.tex": to_latex(table.sheet),
+        f"tables/{table.name}.tex": to_latex(table.sheet.without("compile")),
     }
 
 
@@ -54,7 +63,7 @@ def to_markdown(sheet: Sheet) -> str:
 
 
 def to_latex(sheet: Sheet) -> str:
-    """Return a tabular for the booktabs package, with the winners in bold."""
+    """Return a tabular, with the winners in bold, that shrinks to fit the line."""
 
     def line(cells: list[str], style: str = "") -> str:
         cells = [cell.translate(_LATEX) for cell in cells]
@@ -63,18 +72,23 @@ def to_latex(sheet: Sheet) -> str:
         return " & ".join(cells) + r" \\"
 
     columns = "".join(
-        r"p{0.4\linewidth}" if name in _PROSE else "l" if left else "r"
+        r">{\raggedright\arraybackslash}p{0.6\linewidth}"
+        if name in _PROSE
+        else "l"
+        if left
+        else "r"
         for name, left in zip(sheet.header, sheet.left, strict=True)
     )
     return "\n".join(
         [
-            r"% Needs \usepackage{booktabs}.",
+            r"% Needs \usepackage{array,booktabs,graphicx}.",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             f"\\begin{{tabular}}{{{columns}}}",
             r"\toprule",
             line(sheet.header),
             r"\midrule",
             *map(line, sheet.rows, sheet.styles),
             r"\bottomrule",
-            "\\end{tabular}\n",
+            "\\end{tabular}}\n",
         ]
     )

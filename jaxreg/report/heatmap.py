@@ -6,15 +6,16 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from jaxreg.report.canvas import INK, LABEL_SIZE, RED, WIDTH, short, text_width
+from jaxreg.report.canvas import FAINT, INK, LABEL_SIZE, RED, WIDTH, short, text_width
 from jaxreg.results import Comparison, Study
 
 # Inches.
-_ROW = 0.23
+_ROW, _FOOT = 0.23, 0.3
 _NARROWEST, _WIDEST = 0.3, 0.95
 _LONGEST_LABEL = 3.0
 _PALEST = 1.5  # decades behind the best
 _FAILED, _ABSENT = (0.984, 0.925, 0.922), (1.0, 1.0, 1.0)
+_KEY = "cost over the best optimizer's; bold: first place; × out of steps, ↑ diverged, ! error"
 _SIGNS = {"diverged": "↑", "error": "!"}
 
 Cell = tuple[str, tuple[float, ...], str, str]  # text, background, text colour, weight
@@ -35,10 +36,11 @@ def draw_heatmap(study: Study) -> Figure:
     top, right = (0.35, 0.1) if level else (0.3 + 0.72 * longest, 0.72 * longest)
     pitch = min(_WIDEST, max(_NARROWEST, (WIDTH - left - right) / len(columns)))
     grid = pitch * len(columns), _ROW * len(rows)
-    width, height = max(WIDTH, left + grid[0] + right), top + grid[1] + 0.1
+    width, height = max(WIDTH, left + grid[0] + right), top + grid[1] + _FOOT
     figure = Figure(figsize=(width, height))
-    panel = figure.add_axes((left / width, 0.1 / height, grid[0] / width, grid[1] / height))
+    panel = figure.add_axes((left / width, _FOOT / height, grid[0] / width, grid[1] / height))
     panel.set_axis_off()
+    figure.text(left / width, 0.1 / height, _KEY, size=7.5, color=FAINT)
     colours = np.array([[cell[1] for cell in line] for line in cells])
     panel.pcolormesh(colours, edgecolors="white", linewidth=0.8)
     panel.set(xlim=(0, len(columns)), ylim=(len(rows), 0))

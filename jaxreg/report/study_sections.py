@@ -61,6 +61,7 @@ def heat_map(run: Run) -> Iterator[Section]:
             "The best optimizer on each case",
         ),
         _grid(run, "steps", whole),
+        _grid(run, "evaluations", whole),
         _grid(run, "seconds", duration),
     ]
     yield Section(run.name("heat-map"), "Case by case", blocks)

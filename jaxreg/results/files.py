@@ -24,6 +24,8 @@ def claim_folder(folder: str | Path, names: Iterable[str] = ()) -> Path:
     that jaxreg wrote must be unchanged.
     """
     folder = Path(folder)
+    if folder.is_file():
+        raise ResultsError(f"{folder} is a file. Give --out a folder.")
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         register = _read_register(folder)

@@ -46,7 +46,7 @@ def read_record(path: Path, kind: type[Record]) -> Record | None:
         if zlib.crc32(envelope.record) != envelope.crc32:
             return None
         return msgspec.json.decode(envelope.record, type=kind)
-    except (FileNotFoundError, msgspec.DecodeError, UnicodeDecodeError):
+    except (FileNotFoundError, IsADirectoryError, msgspec.DecodeError, UnicodeDecodeError):
         return None
 
 

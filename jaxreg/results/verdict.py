@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from jaxreg.results.model import Result
-from jaxreg.results.noise import BETWEEN_RUNS, steps_interval
+from jaxreg.results.noise import BETWEEN_RUNS, steps_interval, time_bounds
 from jaxreg.results.wording import counted, duration, figure, gap_text, listed, one_line, whole
 
 if TYPE_CHECKING:
     from jaxreg.results.comparison import Comparison
+
+_FEW_TRIALS = 48  # below this, tuning often leaves twice the steps that more trials find
+_BUSY = 3.0  # times its median, which a sample reaches only if other work disturbs it
 
 
 def comparison_verdict(comparison: "Comparison") -> Iterator[str]:
@@ -30,6 +33,8 @@ def comparison_verdict(comparison: "Comparison") -> Iterator[str]:
 
 def _no_winner(comparison: "Comparison") -> str:
     case, closest = comparison.case, comparison.ranking[0]
+    if closest.status == "error":
+        return "Every optimizer raised an error, so none was compared."
     text = f"No optimizer reached a gap of {case.tolerance:.2g} and stayed there"
     text += f" within {counted(case.steps, 'step')}"
     if closest.status == "out_of_steps" and closest.gap is not None:
@@ -71,7 +76,8 @@ def _seeds(comparison: "Comparison") -> Iterator[str]:
             bounds = f"{whole(interval.low)} steps or more"
         yield (
             f"{one_line(best.optimizer)} converged on {len(seeds) - seeds.count(None)} of "
-            f"{len(seeds)} seeds, with a median of {bounds} ({interval.confidence:.0%} interval)."
+            f"{len(seeds)} seeds, "
+            f"and its median lies at {bounds} ({interval.confidence:.0%} interval)."
         )
     elif comparison.case.batch_size:
         yield "This is one seed, so the order may be luck: use --seeds to find out."
@@ -104,6 +110,10 @@ def _caveats(comparison: "Comparison") -> Iterator[str]:
             f"These times come from separate runs, between which a factor of {BETWEEN_RUNS} "
             "counts as a tie; a new --out folder times all together."
         )
+    if len(comparison.ranking) > 1 and 1 < max(r.trials for r in comparison.ranking) < _FEW_TRIALS:
+        yield "With so few trials, better settings may change the order."
+    if any(r.seconds and time_bounds(r)[1] > _BUSY * r.seconds for r in comparison.winners):
+        yield "The times scatter widely: run this again on an idle machine."
     failed = sum(not result.converged for result in comparison.ranking)
     if failed and len(comparison.ranking) - failed > 1:
         yield f"{failed} of {len(comparison.ranking)} optimizers did not converge."

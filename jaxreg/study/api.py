@@ -65,7 +65,7 @@ def run(
     suite = read_suite(study, options)
     deadline = time_limit if isinstance(time_limit, Deadline) else Deadline(time_limit)
     limit = deadline.seconds = suite.time_limit if deadline.seconds is None else deadline.seconds
-    if limit is not None and not (isinstance(limit, int | float) and 0 < limit < 1e9):
+    if limit is not None and not (type(limit) in (int, float) and 0 < limit < 1e9):
         raise OptionError(f"The time limit must be a number of seconds above 0, not {limit!r}.")
     given = None if optimizers is None else select(optimizers)
     lists = {repr(own): own for _, own in suite.cases}
@@ -76,11 +76,15 @@ def run(
         comparisons = runner.run()
     if comparisons is not None:
         return Study(suite.name, comparisons, complete=True)
-    return load(out) if runner.planned else Study(suite.name, [], complete=False)
+    return load(Path(out).expanduser()) if runner.planned else Study(suite.name, [], complete=False)
 
 
 def _store(out: str | Path | None, shard: bool) -> AbstractContextManager[Store | None]:
-    return nullcontext() if out is None or (shard and not is_first()) else open_store(out)
+    return (
+        nullcontext()
+        if out is None or (shard and not is_first())
+        else open_store(Path(out).expanduser())
+    )
 
 
 def make_subject(data: Any, y: Any, keywords: dict[str, Any]) -> Subject:

@@ -55,7 +55,7 @@ class Contest:
             else:
                 fresh.append(recipe)
         # NumPy's threads spin between calls, on the cores that compiled loops need.
-        with serial_blas:
+        with serial_blas, self.track.arithmetic.scope():
             for first in range(0, len(fresh), _GROUP):
                 self._tune_group(fresh[first : first + _GROUP])
             for name in baselines:
@@ -141,7 +141,7 @@ class Contest:
         jobs = {name: final.job for name, final in finals.items() if final.job}
         warm_ups = {n: f.warm_up_seconds for n, f in finals.items() if f.warm_up_seconds}
         agree = partial(from_first, kind=float) if self.track.mesh.is_multi_process else float
-        with blas_threads_for(len(self.track.problem.optimum)):
+        with blas_threads_for(len(self.track.problem.optimum)), self.track.arithmetic.scope():
             samples = measure(jobs, warm_ups=warm_ups, deadline=self.deadline, agree=agree)
         now = timestamp()
         for name, final in finals.items():

@@ -87,6 +87,8 @@ def confirm(tuned: Tuned, seeds: int, deadline: Deadline) -> Final:
         entry.chaotic = True  # the rows are one more copy, and they took other steps
         tuned = conclude(tuned.ledger, tuned.proposer)
     entry, final = (entry, found) if found else _by_the_rows(tuned, solo_of, seeds, deadline)
+    if final.job and not final.result.converged:
+        final.job()  # an error over the rows is the optimizer's own, and must not end the timing
     entries = tuned.ledger.entries
     remark = recipe.method.remark(sweep.track.problem.start.shape)
     result = replace(

@@ -1,8 +1,11 @@
 """Turn runs into the records that are saved and shown."""
 
 import math
+import sysconfig
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
+from traceback import extract_tb
 from typing import Any
 
 import numpy as np
@@ -14,6 +17,7 @@ from jaxreg.results import Curve, Result, Trial
 from jaxreg.tuning import Outcome
 
 _CURVE_POINTS = 120  # evenly spaced, and as many again by ratios
+_LIBRARIES = (*map(sysconfig.get_path, ("stdlib", "purelib")), str(Path(__file__).parents[1]), "<")
 
 
 def finite(number: float) -> float | None:
@@ -34,6 +38,7 @@ def settings_of(recipe: Recipe, values: Values) -> dict[str, Any]:
 def _storable(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [_storable(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
     return value if isinstance(value, int | float | str | None) else repr(value)
 
 
@@ -80,14 +85,23 @@ def run_record(
 
 
 def error_record(name: str, error: BaseException) -> Result:
-    message = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:500]}"
+    return Result(optimizer=name, status="error", message=explain(error))
+
+
+def explain(error: BaseException) -> str:
+    """Say in one line what an optimizer raised, and where in the user's own code."""
     if isinstance(error, JaxregError):
-        message = str(error)
-    elif "Tracer" in type(error).__name__ or "Concretization" in type(error).__name__:
-        message += (
-            " Tuned settings arrive as JAX scalars: compute with them, do not branch on them."
-        )
-    return Result(optimizer=name, status="error", message=message)
+        return str(error)
+    kind, lines = type(error).__name__, str(error).strip().splitlines() or [""]
+    message = f"{kind}: {lines[-1 if 'Traceback' in lines[0] else 0][:500]}"
+    own = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(_LIBRARIES)]
+    if own:
+        message += f" ({Path(own[-1].filename).name}, line {own[-1].lineno})"
+    if "Tracer" in kind or "Concretization" in kind:
+        message += " Settings, state and step are traced: do not branch on them; use jnp.where."
+    elif "unexpected keyword argument 'learning_rate'" in message:
+        message += " The rate's argument must be called learning_rate."
+    return message
 
 
 def _why_not(outcome: Outcome) -> str:
@@ -100,7 +114,7 @@ def _why_not(outcome: Outcome) -> str:
             f"Reached the tolerance at step {outcome.first_hit:,}, "
             "but did not stay within it through the last tenth of the budget."
         )
-    return f"The gap was {outcome.gap:.2g} after {outcome.steps_run:,} steps."
+    return f"The gap was {outcome.gap:.2g} at step {outcome.steps_run:,}."
 
 
 def _curve(recipe: Recipe, runs: Sequence[Traces], settled: int) -> Curve:

@@ -2,8 +2,9 @@
 
 import hashlib
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from jaxreg.engine import describe, fingerprint, inspect_method
 from jaxreg.engine.failures import device_failure
 from jaxreg.engine.hosts import from_first, require_agreement
 from jaxreg.engine.programs import source_digest
-from jaxreg.errors import DataError
+from jaxreg.errors import DataError, JaxregError
 from jaxreg.optimizers import Method, Recipe, recipe_for
 from jaxreg.results import Comparison, Environment, Piece, Result, Store
 from jaxreg.study.baselines import baseline_names
@@ -128,13 +129,24 @@ class Runner:
         if self.store:
             for fixture in self.fixtures:
                 self.deadline.check()
-                fixture.identify()
+                with self._naming(fixture):
+                    fixture.identify()
                 if len(self.fixtures) > 1:
                     fixture.subject.release()
         comparisons = [self._run_case(fixture) for fixture in self.fixtures]
         if self._reused and self.store:
-            self.observer.note(f"Took {self._reused:,} unchanged results from {self.store.folder}.")
+            self.observer.note(f"Took {self._reused:,} saved rows from {self.store.folder}.")
         return comparisons
+
+    @contextmanager
+    def _naming(self, fixture: Fixture) -> Iterator[None]:
+        """Say which case of a study an error belongs to."""
+        try:
+            yield
+        except JaxregError as error:
+            if len(self.fixtures) == 1:
+                raise
+            raise type(error)(f"In the case {fixture.subject.name}: {error}") from None
 
     def _plan(self) -> None:
         """Make this run the folder's study; not before its first case has proved sound."""
@@ -162,7 +174,8 @@ class Runner:
         else:
             if self.store and len(self.fixtures) > 1 and subject.digest() != fixture.digest:
                 raise DataError(f"The data of {subject.name} changed during the run. Run it again.")
-            track, case = subject.prepare()
+            with self._naming(fixture):
+                track, case = subject.prepare()
             self._plan()
             if track.mesh.is_multi_process:
                 facts = repr((case.rows, subject.options, names, fixture.environment.versions))

@@ -13,7 +13,7 @@ from jax.sharding import Mesh
 
 from jaxreg.data import DataOptions, Dataset, stream_dataset
 from jaxreg.engine import Arithmetic, Track, find_devices
-from jaxreg.errors import OptionError
+from jaxreg.errors import DataError, OptionError
 from jaxreg.linalg import reduce_rows
 from jaxreg.problems import (
     Objective,
@@ -31,6 +31,9 @@ from jaxreg.problems.solving import centred, solve_blocks
 from jaxreg.problems.source import file_of
 from jaxreg.results import Case
 from jaxreg.study.options import DEFAULT_SEEDS, Options
+
+_LARGEST_NARROW = 1e18
+_STIFF_PENALTY = 100.0  # times the curvature of a standardised feature
 
 
 @dataclass(eq=False)
@@ -136,6 +139,12 @@ class Subject:
                 "streamed. Leave those options out, or use fewer rows."
             )
         problem, notes = self._pose()
+        size = max(problem.spectrum.largest**0.5, problem.target_size)
+        if not self.arithmetic.wide and size > _LARGEST_NARROW:
+            raise DataError(
+                f"Optimizers would meet values near {size:.0e}, whose squares {options.dtype} "
+                "cannot hold. Rescale the data, or use float64."
+            )
         tolerance, remarks = choose_tolerance(
             problem,
             asked=options.tol,
@@ -152,6 +161,7 @@ class Subject:
             options.batch_size,
             options.seed,
         )
+        track.batches(0, scoring=False)  # too many are refused here, once for all optimizers
         return track, self._describe(track, [*notes, *self._remarks(problem), *remarks])
 
     def _read(self) -> Iterator[Dataset]:
@@ -179,6 +189,8 @@ class Subject:
             verb = "Standardised" if objective.intercept else "Rescaled"
             what = "the features" if problem.loss.labels else "the features and the target"
             yield f"{verb} {what}; the settings apply to that data. --no-scale leaves it as it is."
+        if objective.scale and problem.penalty.max() > max(_STIFF_PENALTY, objective.ridge):
+            yield "Scaled, the penalty on a small feature is very stiff. Try --no-scale too."
         if objective.loss == "huber" and objective.huber_delta is None:
             delta = problem.threshold * problem.scaling.y_unit
             yield f"Chose {delta:.6g} for Huber's threshold. --huber-delta sets another."

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -59,8 +60,7 @@ def read_suite(study: str | Path, overrides: dict[str, Any]) -> Suite:
     cases: dict[str, tuple[Subject, Any]] = {}
     for number, problem in enumerate(problems, 1):
         try:
-            table = _inherited(document, problem) | problem | given
-            for subject, optimizers in _expand(table, path.parent, len(cases)):
+            for subject, optimizers in _expand(document, problem | given, path.parent, len(cases)):
                 if subject.name in cases:
                     raise OptionError(f"Two cases are called {subject.name!r}. Give each a name.")
                 cases[subject.name] = subject, optimizers
@@ -69,18 +69,22 @@ def read_suite(study: str | Path, overrides: dict[str, Any]) -> Suite:
     return Suite(name, path.parent, list(cases.values()), time_limit)
 
 
-def _inherited(defaults: dict[str, Any], problem: dict[str, Any]) -> dict[str, Any]:
-    """Return the study's defaults, less those that mean nothing for this problem's data."""
-    data = (defaults | problem).get("data", "synthetic")
-    if not isinstance(data, str):
-        return defaults
-    builtin = parse_builtin(data)
-    usable = DATA_KEYS if builtin is None else builtin.__struct_fields__
-    foreign = {*DATA_KEYS, *_GENERATOR_KEYS} - {*usable}
-    return {key: value for key, value in defaults.items() if key not in foreign}
+def _applies(key: str, point: dict[str, Any]) -> bool:
+    """Say whether a study's default means anything for one case, which may set it itself."""
+    text = str(point["data"])
+    builtin = parse_builtin(text)
+    if key in _GENERATOR_KEYS:
+        stated = {item.partition("=")[0].strip() for item in re.split("[:,]", text.lower())}
+        return key in getattr(builtin, "__struct_fields__", ()) and key not in stated
+    if key == "huber_delta":
+        return bool(point.get("loss") == "huber")
+    return builtin is None or key not in DATA_KEYS
 
 
-def _expand(table: dict[str, Any], folder: Path, count: int) -> Iterator[tuple[Subject, Any]]:
+def _expand(
+    defaults: dict[str, Any], own: dict[str, Any], folder: Path, count: int
+) -> Iterator[tuple[Subject, Any]]:
+    table, labels = defaults | own, set()
     reject_unknown(table, _PROBLEM_KEYS)
     name, about = table.pop("name", None), str(table.pop("about", ""))
     optimizers = table.pop("optimizers", None)
@@ -93,17 +97,20 @@ def _expand(table: dict[str, Any], folder: Path, count: int) -> Iterator[tuple[S
     for values in itertools.product(*grid.values()):
         chosen = dict(zip(grid, values, strict=True))
         # TOML has no null, so a grid writes a default as false: batch_size = [false, 32].
-        point = table | chosen
+        whole = table | chosen
+        point = {key: value for key, value in whole.items() if key in own or _applies(key, whole)}
+        varied = {k: v for k, v in chosen.items() if k in point and (k != "data" or name)}
         point |= {k: None for k in ("batch_size", "tol", "seeds") if point.get(k) is False}
         generated = {key: point.pop(key) for key in _GENERATOR_KEYS if key in point}
         text = str(point.pop("data"))
         data = _locate(text, generated, folder)
-        base = str(name or (Path(text).name if isinstance(data, Path) else text))
-        varied = {k: v for k, v in chosen.items() if k != "data" or name}
+        base = str(name or text)
         options, data_options = parse_options(point)
         others = {key: value for key, value in varied.items() if key != "condition"}
         family = _label(base, others) if "condition" in varied else ""
-        label = _label(base, varied)
+        if (label := _label(base, varied)) in labels:
+            continue  # the grid varied only what does not apply here
+        labels.add(label)
         yield (
             Subject(data, options, data_options, name=label, about=about, family=family),
             optimizers,
@@ -117,7 +124,10 @@ def _is_grid(key: str, value: Any) -> bool:
 
 
 def _label(base: str, varied: dict[str, Any]) -> str:
-    shown = (f"{k}={v:g}" if isinstance(v, float) else f"{k}={v}" for k, v in varied.items())
+    shown = (
+        f"{k}={v:g}" if isinstance(v, float) and float(f"{v:g}") == v else f"{k}={v}"
+        for k, v in varied.items()
+    )
     return " ".join([base, *shown])
 
 

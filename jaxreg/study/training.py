@@ -2,16 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jaxreg.data import require_memory
 from jaxreg.engine import Solo, Track, find_devices, inspect_method
-from jaxreg.errors import LimitError, OptionError
+from jaxreg.engine.failures import device_failure
+from jaxreg.errors import JaxregError, LimitError, OptionError
 from jaxreg.optimizers import recipe_for, select
 from jaxreg.problems import Problem, pose
 from jaxreg.study.api import make_subject
+from jaxreg.study.records import explain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,8 +58,9 @@ class Training:
 
     @property
     def loss_history(self) -> np.ndarray:
-        unit = self.problem.gap_unit * self.problem.scaling.y_unit**2
-        return self.exact_loss + self.gap_history * unit
+        unit = self.problem.scaling.y_unit
+        with np.errstate(over="ignore"):
+            return self.exact_loss + self.gap_history * self.problem.gap_unit * unit * unit
 
     @property
     def exact_weights(self) -> np.ndarray:
@@ -68,14 +72,16 @@ class Training:
 
     @property
     def exact_loss(self) -> float:
-        return self.problem.optimal_loss * self.problem.scaling.y_unit**2
+        unit = self.problem.scaling.y_unit
+        return self.problem.optimal_loss * unit * unit
 
     def to_frame(self) -> "pd.DataFrame":
         """Return one row a step: loss, gap, intercept and weights, for each target in turn."""
         import pandas as pd
 
         table = np.concatenate([self.intercept_history[:, None], self.weight_history], axis=1)
-        names = ["intercept", *self.feature_names]
+        taken = ("loss", "gap", "intercept")
+        names = ["intercept", *(name + "_" * (name in taken) for name in self.feature_names)]
         if table.ndim == 3:
             names = [f"{name}[{k}]" for name in names for k in range(table.shape[2])]
         columns = np.column_stack(
@@ -117,6 +123,8 @@ def train(
     if learning_rate is not None and method.rate is None:
         raise OptionError("This optimizer has its rate already. Leave out learning_rate.")
     if learning_rate is not None:
+        if not isinstance(learning_rate, Real):
+            raise OptionError("learning_rate is a number. For a schedule, pass a transformation.")
         method = replace(method, fixed={**method.fixed, str(method.rate): float(learning_rate)})
     if subject.streamed:
         raise LimitError("train needs the rows in memory, and this file is too large. Use fewer.")
@@ -135,5 +143,11 @@ def train(
     )
     if method.rate in recipe.axes and recipe.needs_rate:
         raise OptionError(f"{method.name} has no default rate. Give learning_rate.")
-    path = Solo(track, recipe, recipe.defaults() | recipe.pinned).history()
+    try:
+        path = Solo(track, recipe, recipe.defaults() | recipe.pinned).history()
+    except (JaxregError, MemoryError):
+        raise
+    except Exception as error:
+        failure = OptionError(f"{method.name} failed. {explain(error)}")
+        raise device_failure(error) or failure from error
     return Training(problem, path, subject.source.dataset.feature_names)

@@ -20,6 +20,7 @@ def with_column(name, cells):
         ("PassengerId", [9, 3, 5, 1, 2]),
         ("Serial No.", [1, 2, 4, 5, 6]),
         ("plot", range(1, 31)),
+        ("Kunden-Nr", range(10001, 10031)),
         ("who", ["Ann", "Bo", "Cy", "Di", "Ed"]),
         ("when", ["2024-01-05", "2024-01-06"] * 3),
         ("when", ["5/1/2024 9:30", "6/1/2024 9:30"] * 3),

@@ -4,6 +4,7 @@ import sys
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 import pytest
 
@@ -66,7 +67,7 @@ def test_a_faulty_optimizer_is_a_row_and_the_rest_go_on(tmp_path):
         }
     )
     for name, words in {
-        "raises": "ZeroDivisionError",
+        "raises": "by zero (test_own_optimizers.py, line",
         "exits": "gone",
         "returns nothing": "not a transformation",
         "wrong shape": "shape ()",
@@ -164,3 +165,23 @@ def test_a_device_out_of_memory_is_not_the_optimizers_fault():
 
     with pytest.raises(jaxreg.JaxregError, match="ran out of memory"):
         compare(build)
+
+
+@pytest.mark.parametrize("hidden", ["array", "callback"])
+def test_what_the_traced_code_does_not_show_is_never_served_stale(hidden, tmp_path):
+    def status(factor):
+        matrix = factor * jnp.eye(40)
+
+        def by_callback(update):
+            def scale(values):
+                return factor * np.asarray(values)
+
+            shape = jax.ShapeDtypeStruct(update.shape, update.dtype)
+            return jax.pure_callback(scale, shape, update, vmap_method="expand_dims")
+
+        build = updating(by_callback if hidden == "callback" else lambda update: matrix @ update)
+        data = "synthetic:rows=80,features=40,condition=2"
+        found = jaxreg.compare(data, optimizers=build, trials=8, steps=100, out=tmp_path)
+        return found["build"].status
+
+    assert [status(1.0), status(0.0)] == ["converged", "out_of_steps"]

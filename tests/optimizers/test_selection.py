@@ -21,6 +21,8 @@ def names(optimizers):
         (["sgd", optax.sgd, optax.sgd(0.1)], ["sgd", "sgd #2", "optimizer"]),
         ({"mine": optax.adam, "direct solve": "sgd"}, ["mine", "direct solve #2"]),
         ("optax:adam", ["optax:adam"]),
+        ("Ours = adam(b1=0.5), sgd", ["Ours", "sgd"]),
+        (optax.MultiSteps(optax.sgd(0.1), 2), ["optimizer"]),
     ],
 )
 def test_names_are_distinct_and_in_order(given, expected):
@@ -43,7 +45,7 @@ def test_all_can_leave_some_out():
         ("missing.py:build", "No file"),
         ("", "No optimizer"),
         (3, "Cannot use 3"),
-        (jaxreg.Method("m", optax.sgd, {"learning_rate": (0, 1)}), "Use jaxreg.LogRange"),
+        ("lbfgs(learning_rate_decay=0.9)", "has no setting"),
     ],
 )
 def test_a_mistake_is_named(given, words):
@@ -58,8 +60,15 @@ def test_too_many_are_refused():
 
 @pytest.mark.parametrize(
     ("kind", "ends"),
-    [(jaxreg.Range, (1, 1)), (jaxreg.LogRange, (0, 1)), (jaxreg.NearOne, (0.5, 1))],
+    [
+        (jaxreg.Range, (1, 1)),
+        (jaxreg.LogRange, (0, 1)),
+        (jaxreg.NearOne, (0.5, 1)),
+        (jaxreg.LogRange, (1, 2, "steps")),
+        (jaxreg.Method, ("m", optax.sgd, {"learning_rate": (0, 1)})),
+        (jaxreg.Method, ("m", None)),
+    ],
 )
-def test_an_impossible_range_is_refused(kind, ends):
+def test_an_impossible_range_or_method_is_refused(kind, ends):
     with pytest.raises(OptionError):
         kind(*ends)

@@ -82,3 +82,22 @@ def test_with_a_short_rank_the_reference_is_the_solution_nearest_the_start():
     nearest = problem.start + np.linalg.pinv(x) @ (y - x @ problem.start)
     assert problem.rank == 3
     np.testing.assert_allclose(problem.optimum, nearest, rtol=1e-10)
+
+
+@pytest.mark.parametrize("loss", ["squared", "huber", "logistic"])
+@pytest.mark.parametrize("column", [0, 3])
+def test_a_penalised_constant_column_changes_nothing(loss, column):
+    x, y = plain.make_data(noise=2)
+    y = (y > 0) * 1.0
+    objective = Objective(loss=loss, ridge=0.1, start="random")
+    padded, bare = (pose(read_dataset(a, y), objective) for a in (np.insert(x, column, 2, 1), x))
+    assert padded.condition == pytest.approx(bare.condition)
+    assert padded.optimum[column + 1] == pytest.approx(padded.start[column + 1])
+    np.testing.assert_allclose(np.delete(padded.optimum, column + 1), bare.optimum, atol=1e-9)
+
+
+def test_hubers_threshold_ignores_the_targets_mean():
+    x, y = plain.make_data(noise=1)
+    objective = Objective(loss="huber", scale=False)
+    near, far = (pose(read_dataset(x, y + shift), objective).threshold for shift in (0, 1e9))
+    assert far == pytest.approx(near, rel=1e-4)

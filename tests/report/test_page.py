@@ -10,7 +10,9 @@ import pytest
 
 from jaxreg.errors import ResultsError
 from jaxreg.report import write_report
+from jaxreg.report.exports import to_latex
 from jaxreg.results import open_store
+from jaxreg.results.sheets import Sheet
 from tests.results import made_up
 from tests.results.made_up import HOSTILE, case, comparison, converged, direct, failed, seeded
 
@@ -68,7 +70,8 @@ def test_names_stay_text_in_every_format(hostile):
 def test_latex_compiles_every_table(hostile, tmp_path):
     tables = "\n\n".join(path.read_text() for path in hostile.glob("tables/*.tex"))
     tables = tables.replace("优化器", "")  # other scripts need XeLaTeX and a font
-    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    tables += to_latex(Sheet(["optimizer"], [["βΓΑος-Adam"]], ["winner"]))
+    preamble = r"\documentclass{article}\usepackage{array,booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{tables}\\end{{document}}")
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True)

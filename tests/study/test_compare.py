@@ -200,6 +200,7 @@ def test_the_clock_stops_only_when_the_device_has(monkeypatch):
         ((X[:0], Y[:0]), {}, DataError, "at least one row"),
         ((X, Y[1:]), {}, DataError, "59"),
         ((X * 1e150, Y), {"scale": False}, DataError, "--no-scale"),
+        ((X * 1e25, Y), {"scale": False, "dtype": "float32"}, DataError, "use float64"),
         ((X, Y), {"step": 5}, OptionError, "Did you mean 'steps'"),
         ((X, Y), {"trials": 10**6}, OptionError, "10000"),
         ((X, Y), {"tol": float("nan")}, OptionError, "tol"),

@@ -37,6 +37,7 @@ def test_lists_are_grids_and_the_nearest_value_wins(read, tmp_path):
         ("[[problem]]\nsteps = []", "'steps' is empty"),
         ("[[problem]]\ndata = 'a.csv'\nrows = 5", "'rows' shapes a built-in"),
         ("[[problem]]\n[[problem]]", "Two cases"),
+        ("[[problem]]\ndata = 'line:rows=4'\nrows = 5", "twice"),
         ("[problem]", r"\[\[problem\]\]"),
         ("steps 5", "not TOML"),
         (f"[[problem]]\nseed = {[*range(999)]}\nrows = {[*range(1, 999)]}", "10,000 cases"),
@@ -61,3 +62,13 @@ def test_defaults_apply_only_where_they_mean_something(read):
     built_in, file = read("rows = 50\ntarget = 'y'\n[[problem]]\n[[problem]]\ndata = 'a.csv'")
     assert (built_in.data, built_in.data_options.target) == ("synthetic:rows=50", ())
     assert file.data_options.target == ("y",)
+
+
+def test_a_default_yields_to_the_case_at_each_point_of_a_grid(read):
+    cases = read(
+        "rows = [50, 60]\nhuber_delta = 2\n[[problem]]\nloss = ['squared', 'huber']\n"
+        "data = ['line:rows=7', 'a.csv', 'old/a.csv']"
+    )
+    assert [case.options.huber_delta for case in cases] == [None] * 3 + [2] * 3
+    assert [case.name.split()[0] for case in cases[:3]] == ["line:rows=7", "a.csv", "old/a.csv"]
+    assert cases[0].data == "line:rows=7"

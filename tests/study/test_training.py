@@ -56,6 +56,8 @@ def test_the_pytorch_example_reaches_its_known_line():
     ("options", "words"),
     [
         ({}, "Give learning_rate"),
+        ({"optimizer": "dpsgd", "learning_rate": 0.1}, "l2_norm_clip"),
+        ({"learning_rate": optax.constant_schedule(0.1)}, "pass a transformation"),
         ({"optimizer": "sgd,adam"}, "one optimizer"),
         ({"optimizer": optax.sgd(0.1), "learning_rate": 0.1}, "has its rate"),
         ({"learning_rate": 0.1, "trials": 4}, "no 'trials'"),
