@@ -1,13 +1,17 @@
 """The commands as whole processes, against their time limits."""
 
 import statistics
+from itertools import permutations
 
+import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import jaxreg
 from benchmarks.processes import cold, command, compilations, python
-from benchmarks.workloads import synthetic
+from benchmarks.workloads import label, synthetic, uniform
+from jaxreg.results import diff
 
 
 def median_seconds(*arguments, rounds=3):
@@ -66,3 +70,49 @@ def test_profile(figure):
     finished = cold("profile", "--json")
     assert finished.document["results"]
     figure("jaxreg profile, cold, seconds", finished.seconds, at_most=30)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (15, 1),
+        (10_007, 37),
+        (10_000, 100),
+        pytest.param((5_000_000, 20), marks=pytest.mark.slow),
+        pytest.param((2_000, 5_000), marks=pytest.mark.slow),
+    ],
+)
+def test_compare_by_shape(figure, tmp_path, shape, dtype):
+    x, y, _ = uniform(*shape, dtype)
+    np.savez(path := tmp_path / "rows.npz", X=x, y=y)
+    options = "--optimizers", "momentum,adam", "--trials", 32, "--steps", 200, "--dtype", dtype
+    for state in ("cold", "warm"):
+        run = command("compare", path, *options, "--json", JAXREG_CACHE_DIR=str(tmp_path))
+        assert run.document["winners"]
+        figure(f"jaxreg compare, 2 × 32 trials, {label(x)}, {state}, seconds", run.seconds)
+    path.unlink()
+
+
+def test_diff_on_real_times(figure, tmp_path):
+    """The planted optimizer takes the same steps, but reads 16 MB of its own in each."""
+    ballast = np.ones((2000, 1000))
+
+    def slowed(learning_rate):
+        def dawdle(updates, _):
+            return updates + 1e-300 * jnp.sum(ballast @ jnp.resize(updates, 1000))
+
+        return optax.chain(optax.sgd(learning_rate), optax.stateless(dawdle))
+
+    def run(name, build):
+        jaxreg.compare(optimizers={"mine": build, "adam": "adam"}, trials=32, out=tmp_path / name)
+        return jaxreg.load(tmp_path / name)
+
+    repeats = [run(f"repeat {number}", optax.sgd) for number in range(6)]
+    alarms = sum(bool(diff(a, b).regressions) for a, b in permutations(repeats, 2))
+    slow = run("slow", slowed)
+    caught = [[(c.optimizer, c.measure) for c in diff(old, slow).regressions] for old in repeats]
+    figure("diff: false alarms in 30 pairs of repeated runs", alarms, at_most=0)
+    ratio = slow.comparisons[0]["mine"].seconds / repeats[0].comparisons[0]["mine"].seconds
+    name = f"diff: of 6 comparisons, those that catch a planted slow-down of {ratio:.1f}×"
+    figure(name, caught.count([("mine", "seconds")]), at_least=6)
