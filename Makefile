@@ -17,7 +17,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/pytest -q benchmarks
+	$(BIN)/pytest -q benchmarks --benchmark-quiet
 
 # Installs nothing. At 460 s pytest is interrupted and reports what it has; at 475 s it is killed.
 # REHEARSE=1 runs the same checks on the CPU, at small sizes.
