@@ -14,7 +14,8 @@ sys.path.append(str(Path(__file__).parent.parent))
 ROWS = []
 OPTIONAL_PEERS = ("benchopt", "optimistix", "torch")
 PEER_SECONDS = 4.0  # a slow peer is repeated only until it has taken this long
-SPINNING_SECONDS = 0.1  # BLAS's threads spin on after a call, and would slow the next contender
+SPINNING_SECONDS = 0.15  # BLAS's threads spin on after a call, and would slow the next contender
+THREADED_SECONDS = 0.01  # a call that takes longer may have woken them
 
 
 def pytest_configure(config):
@@ -33,7 +34,7 @@ def _timed(function):
     start = time.perf_counter()
     result = function()
     seconds = time.perf_counter() - start
-    if seconds > SPINNING_SECONDS:
+    if seconds > THREADED_SECONDS:
         time.sleep(SPINNING_SECONDS)
     return seconds, result
 

@@ -11,6 +11,7 @@ from jaxreg.data import require_memory
 from jaxreg.engine import Solo, Track, find_devices, inspect_method
 from jaxreg.engine.failures import device_failure
 from jaxreg.errors import JaxregError, LimitError, OptionError
+from jaxreg.linalg.threads import blas_threads_for
 from jaxreg.optimizers import recipe_for, select
 from jaxreg.problems import Problem, pose
 from jaxreg.study.api import make_subject
@@ -129,7 +130,8 @@ def train(
     if subject.streamed:
         raise LimitError("train needs the rows in memory, and this file is too large. Use fewer.")
     mesh = find_devices(chosen.device)
-    problem = pose(subject.source.dataset, subject.objective)
+    with blas_threads_for(subject.shape[0]):  # idle, they would spin on the loop's cores
+        problem = pose(subject.source.dataset, subject.objective)
     require_memory(24 * chosen.steps * problem.start.size, "The history of the weights")
     track = Track(
         problem, subject.arithmetic, mesh, chosen.steps, 0.0, chosen.batch_size, chosen.seed
