@@ -7,14 +7,13 @@ from jaxreg.data.options import DataOptions
 
 if TYPE_CHECKING:
     from jaxreg.data.dataset import Dataset, Encoder
-    from jaxreg.data.memory import available_bytes, require_memory
+    from jaxreg.data.memory import require_memory
     from jaxreg.data.reading import fits_in_memory, read_dataset, read_features, stream_dataset
 
 __all__ = [
     "DataOptions",
     "Dataset",
     "Encoder",
-    "available_bytes",
     "fits_in_memory",
     "read_dataset",
     "read_features",
@@ -23,12 +22,7 @@ __all__ = [
 ]
 
 # Resolved on first use, so that `--help` can list the options without loading NumPy.
-_HOMES = {
-    "Dataset": "dataset",
-    "Encoder": "dataset",
-    "available_bytes": "memory",
-    "require_memory": "memory",
-}
+_HOMES = {"Dataset": "dataset", "Encoder": "dataset", "require_memory": "memory"}
 
 
 def __getattr__(name: str) -> Any:

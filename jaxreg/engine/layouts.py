@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxreg.data import available_bytes, require_memory
+from jaxreg.data.memory import available_bytes, require_memory
 from jaxreg.engine.devices import Arithmetic, core_mesh, on_cpu, put, replicated
 from jaxreg.engine.programs import compile_program
 from jaxreg.engine.rows import Layout, Rows, move_rows, place_rows, stage_rows

@@ -171,7 +171,7 @@ def _key(identity: object, arguments: tuple, mesh: Mesh, arithmetic: Arithmetic)
     settings = (
         os.environ.get("XLA_FLAGS"),
         [jax.config.values[name] for name in _RANDOMNESS],
-        (client is jax.devices(client.platform)[0].client, client.device_count()),
+        client is jax.devices(client.platform)[0].client,
     )
     facts = (identity, str(structure), types, arithmetic, machine, settings)
     return hashlib.sha256(repr((facts, versions(), source_digest())).encode()).hexdigest()

@@ -9,7 +9,7 @@ from jaxreg.report.runs import Run
 from jaxreg.report.tuning import draw_tuning
 from jaxreg.results import Comparison
 from jaxreg.results.flat import result_rows
-from jaxreg.results.sheets import Sheet, flags, ranking_sheet
+from jaxreg.results.sheets import Sheet, flags, ranking_sheet, status_text
 from jaxreg.results.wording import counted, duration, gap_text, listed, one_line
 
 _LONG_TABLE = 16  # rows; a longer table of details starts folded
@@ -30,7 +30,7 @@ def failures(run: Run) -> Iterator[Section]:
         [
             one_line(comparison.case.name),
             one_line(result.optimizer),
-            result.status.replace("_", " "),
+            status_text(result),
             one_line(result.message) or f"The final gap was {gap_text(result.gap)}.",
         ]
         for comparison in run.study.comparisons

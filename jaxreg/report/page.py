@@ -45,8 +45,8 @@ def write_report(folders: Sequence[Path], out: Path) -> Path:
     """Write the report of the results in `folders` into the folder `out`, and return its page."""
     if not folders:
         raise OptionError("Name at least one results folder.")
-    runs = load_runs(folders)
-    out = claim_folder(out, REPORT_FILES)
+    runs = load_runs([folder.expanduser() for folder in folders])
+    out = claim_folder(out.expanduser(), REPORT_FILES)
     outputs = _Outputs()
     assets = files(__package__)
     jinja = Environment(

@@ -11,7 +11,7 @@ from jaxreg.report.profiles import draw_profiles
 from jaxreg.report.runs import Run
 from jaxreg.results import Comparison, Study
 from jaxreg.results.flat import result_rows
-from jaxreg.results.sheets import Sheet, cases_sheet, standings_sheet
+from jaxreg.results.sheets import Sheet, cases_sheet, standings_sheet, status_text
 from jaxreg.results.wording import duration, one_line, whole
 
 
@@ -107,7 +107,7 @@ def outcome(comparison: Comparison, name: str, measure: str, write: Callable[[An
     if name not in comparison:
         return ""
     result = comparison[name]
-    return write(getattr(result, measure)) if result.converged else result.status.replace("_", " ")
+    return write(getattr(result, measure)) if result.converged else status_text(result)
 
 
 def _several(run: Run) -> bool:

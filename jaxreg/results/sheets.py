@@ -78,7 +78,7 @@ def ranking_sheet(comparison: "Comparison") -> Sheet:
     columns: dict[str, Callable[[Result], str]] = {
         "#": lambda r: str(comparison.rank(r) or ""),
         "optimizer": lambda r: one_line(r.optimizer) + (" *" if flags(r) else ""),
-        "status": _status,
+        "status": status_text,
         "steps": lambda r: whole(r.steps),
         "interval": _interval,
         "seeds ok": _successes,
@@ -151,7 +151,8 @@ def cases_sheet(study: "Study") -> Sheet:
     return Sheet(["case", "best", "steps", "time", "vs direct", "converged"], rows, styles)
 
 
-def _status(result: Result) -> str:
+def status_text(result: Result) -> str:
+    """Write a status for people. A direct solve has no steps to run out of."""
     missed = result.kind == "direct" and result.status == "out_of_steps"
     return "inaccurate" if missed else result.status.replace("_", " ")
 

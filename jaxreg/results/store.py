@@ -96,7 +96,7 @@ def open_store(path: str | Path) -> Iterator[Store]:
     """Lock a results folder for one run, and publish its tables on leaving, even by Ctrl-C."""
     from filelock import FileLock, Timeout
 
-    folder = Path(path)
+    folder = Path(path).expanduser()
     if (folder / MANIFEST).exists():
         read_manifest(folder / MANIFEST)  # a newer format is refused before anything is touched
     claim_folder(folder, (MANIFEST, f"{PIECES}/", *TABLE_FILES, *REPORT_FILES))
@@ -124,7 +124,7 @@ def open_store(path: str | Path) -> Iterator[Store]:
 
 def load(path: str | Path) -> Study:
     """Load the study in a results folder, finished or not; or the one that a manifest lists."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if not path.is_file():
         path = path / MANIFEST
     replaced = path.name != MANIFEST and path.resolve().parent.name == EARLIER

@@ -76,15 +76,11 @@ def run(
         comparisons = runner.run()
     if comparisons is not None:
         return Study(suite.name, comparisons, complete=True)
-    return load(Path(out).expanduser()) if runner.planned else Study(suite.name, [], complete=False)
+    return load(out) if runner.planned else Study(suite.name, [], complete=False)
 
 
 def _store(out: str | Path | None, shard: bool) -> AbstractContextManager[Store | None]:
-    return (
-        nullcontext()
-        if out is None or (shard and not is_first())
-        else open_store(Path(out).expanduser())
-    )
+    return nullcontext() if out is None or (shard and not is_first()) else open_store(out)
 
 
 def make_subject(data: Any, y: Any, keywords: dict[str, Any]) -> Subject:

@@ -69,7 +69,7 @@ class Subject:
     @cached_property
     def source(self) -> Source:
         """The data; of a streamed file, its first block."""
-        return replace(self._as_read, dataset=next(self._blocks()))
+        return replace(self._as_read, dataset=self._expanded(self._as_read.dataset))
 
     @cached_property
     def _as_read(self) -> Source:
@@ -169,15 +169,15 @@ class Subject:
             return stream_dataset(self.data, self.data_options)
         return iter([self._as_read.dataset])
 
-    def _blocks(self) -> Iterator[Dataset]:
-        for block in self._read():
-            yield with_powers(centred(block, self._centres), self.options.degree)
+    def _expanded(self, block: Dataset) -> Dataset:
+        return with_powers(centred(block, self._centres), self.options.degree)
 
     def _pose(self) -> tuple[Problem, tuple[str, ...]]:
         if not self._in_blocks:
             return pose(self.source.dataset, self.objective), self.source.dataset.notes
         share = Share(jax.process_index(), jax.process_count(), keep=not self.streamed)
-        problem = pose_reduction(reduce_rows(map(share.take, self._blocks())), self.objective)
+        blocks = map(self._expanded, self._read())
+        problem = pose_reduction(reduce_rows(map(share.take, blocks)), self.objective)
         if not self.streamed:
             return problem.with_rows(share.rows()), share.notes
         untimed = "Streamed the file: optimizers are tuned, but timing needs the rows in memory."

@@ -4,28 +4,19 @@ import csv
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from jaxreg.cli import main
-
 FILES = Path(__file__).parents[3] / "shared" / "data" / "files"
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(cli):
     Path("data.csv").write_text("x,y\n1.5,3\n2,5\n4,8\n3,8\n7,15\n")
-
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["jaxreg", "fit", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
+    return partial(cli, "fit")
 
 
 def test_json_has_the_documented_keys_and_the_right_line(run):

@@ -198,4 +198,4 @@ def test_a_damaged_manifest_costs_no_finished_work(tmp_path):
 
 @pytest.mark.parametrize("text", ["=A1", "+1", "-x", "@sum", " =1", "\tx"])
 def test_a_spreadsheet_is_given_no_formula(text):
-    assert not csv_text([text], []).lstrip('" \t\r').startswith(("=", "+", "-", "@"))
+    assert csv_text([text], []) == ("\\tx" if text == "\tx" else f"'{text}") + "\n"
