@@ -7,6 +7,7 @@ from statistics import fmean, geometric_mean
 from msgspec import Struct
 
 from jaxreg.results.comparison import Comparison
+from jaxreg.results.evidence import independent
 from jaxreg.results.repeats import Repeats
 
 
@@ -36,10 +37,11 @@ class Standing(Struct, frozen=True, kw_only=True):
 def standings(problems: Sequence[Repeats]) -> list[Standing]:
     """Return every optimizer's record: the most rivals surely beaten first, less those lost to.
 
-    First places alone would reward a noisy optimizer, which nobody can surely beat.
+    First places alone would reward a noisy optimizer, which nobody can surely beat. Cases on the
+    same data share one vote, or a sweep of batch sizes would outweigh the other problems.
     """
-
-    leads = [[_leads(c) for c in problem.comparisons] for problem in problems]
+    groups = independent(problems)
+    leads = [[_leads(c) for problem in group for c in problem.comparisons] for group in groups]
 
     def order(s: Standing) -> tuple[float, ...]:
         position = fmean(p.optimizers.index(s.optimizer) for p in problems if s.optimizer in p)

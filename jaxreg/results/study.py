@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from jaxreg.results.comparison import Comparison
+from jaxreg.results.evidence import Group, independent
 from jaxreg.results.repeats import Repeats, problems
 from jaxreg.results.standings import Standing, standings
 
@@ -21,6 +22,11 @@ class Study:
     def problems(self) -> list[Repeats]:
         """Its cases, with those that differ in the seed of their data alone taken together."""
         return problems(self.comparisons)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """Its problems, with those on the same data taken together: the units of its tests."""
+        return independent(self.problems)
 
     @cached_property
     def standings(self) -> list[Standing]:

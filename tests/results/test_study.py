@@ -6,6 +6,7 @@ import pytest
 
 from jaxreg.report.notebook import Study
 from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet
+from jaxreg.results import Curve
 from tests.results.made_up import case, comparison, converged, direct, failed, finished, searched
 
 MIXED = Study(
@@ -41,6 +42,58 @@ def test_the_verdict_says_where_and_how_surely():
 def test_a_lead_on_many_cases_is_called_sure():
     cases = [comparison(converged("a", 1), converged("b", 2), on=case(str(n))) for n in range(8)]
     assert "more than chance" in Study("long", cases).verdict
+
+
+def duel(a, b, name, **fields):
+    on = case(name, rank_by="gradients", **fields)
+    results = (converged(n, steps=s) if s else failed(n) for n, s in (("a", a), ("b", b)))
+    return comparison(*results, on=on)
+
+
+@pytest.mark.parametrize("same", [{"batch_family": "p"}, {"digest": "p"}])
+def test_cases_on_the_same_data_count_once(same):
+    sweep = [duel(100, 300, f"p {n}", **same) for n in range(8)]
+    assert "sign test" not in Study("s", sweep).headline
+    study = Study("s", [*sweep, duel(300, 100, "q", digest="q"), duel(300, 100, "r", digest="r")])
+    assert study.standings[0].optimizer == "b"
+    assert "which leaves 3 problems" in study.headline
+    assert "b is better on 2, worse on 1 and not told apart on 0" in study.headline
+
+
+def test_a_grid_of_batch_sizes_and_data_seeds_is_one_problem():
+    cases = [
+        duel(100, 300, f"{size} {seed}", seed_family=f"b={size}", batch_family=f"s={seed}")
+        for size in range(6)
+        for seed in range(2)
+    ]
+    assert len(Study("s", cases).groups) == 1
+
+
+def test_losses_without_data_are_told_apart_by_their_start():
+    def start(loss):
+        curve = Curve(steps=[0], evaluations=[0], gap=[1], loss=[loss])
+        return comparison(converged("a", curve=curve), on=case(str(loss), rows=0, digest="none"))
+
+    assert len(Study("s", [start(1.0), start(2.0), start(1.0)]).groups) == 2
+
+
+def test_the_verdict_gives_the_size_of_a_lead_with_its_interval():
+    pairs = (100, 200), (50, 150), (100, 400), (20, 100), (100, None), (None, None)
+    study = Study("s", [duel(a, b, str(n)) for n, (a, b) in enumerate(pairs)])
+    assert "ratio of b to a over the problems is 4.0 (94% interval: 2.0 to ∞)" in study.headline
+
+
+def test_a_lone_problem_is_tested_over_its_data_seeds():
+    headline = Study("s", repeated(*[(100, 100 * n) for n in range(2, 9)])).headline
+    assert (
+        f"of 7 data seeds, more than chance would give (sign test, p = {2 / 2**7:.2g})" in headline
+    )
+    assert "over the data seeds is 5.0 (98% interval: 2.0 to 8.0)" in headline
+
+
+def test_equal_records_are_named_together():
+    study = Study("s", [duel(100, 300, "p"), duel(300, 100, "q")])
+    assert study.headline.startswith("a and b each come first on 1 of 2 cases and converge on 2.")
 
 
 def test_an_unfinished_study_says_so_first():

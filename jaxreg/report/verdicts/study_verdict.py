@@ -1,12 +1,14 @@
 """Say in plain sentences what several cases show together."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
 from jaxreg.report.verdicts.caveats import footing, unequal_gradients
 from jaxreg.report.verdicts.verdict import comparison_verdict
-from jaxreg.report.wording import figure, listed
+from jaxreg.report.wording import MEASURE_NAMES, figure, listed
 from jaxreg.results import Comparison, Standing, Study
+from jaxreg.results.evidence import better_on, cost_ratio, shared_by
 from jaxreg.results.noise import CONFIDENCE, sign_test
 from jaxreg.results.repeats import Repeats
 from jaxreg.text import counted, one_line
@@ -55,14 +57,15 @@ def _sentences(study: Study) -> Iterator[str]:
         yield f"No optimizer {verb} on any {noun}."
         return
     first = table[0]
+    level = [standing.optimizer for standing in table if _tally(standing) == _tally(first)]
     yield (
-        f"{one_line(first.optimizer)} comes first on {len(first.wins) + len(first.ties)} of "
-        f"{counted(first.cases, noun)}"
+        f"{listed(level)} {'each come' if level[1:] else 'comes'} first on "
+        f"{len(first.wins) + len(first.ties)} of {counted(first.cases, noun)}"
         + (f" ({len(first.ties)} shared)" if first.ties else "")
-        + f" and {verb} on {first.solved}."
+        + f" and {verb.removesuffix('s') if level[1:] else verb} on {first.solved}."
     )
-    if len(table) > 1 and len(problems) > 1:
-        yield from _head_to_head(problems, first.optimizer, table[1].optimizer)
+    if len(table) > 1:
+        yield from _head_to_head(study, first.optimizer, table[1].optimizer)
     most = max(standing.solved for standing in table)
     if most > first.solved:
         names = listed([standing.optimizer for standing in table if standing.solved == most])
@@ -72,19 +75,42 @@ def _sentences(study: Study) -> Iterator[str]:
     yield from _against_direct(study.comparisons)
 
 
-def _head_to_head(problems: Sequence[Repeats], first: str, second: str) -> Iterator[str]:
-    shared = [problem for problem in problems if first in problem and second in problem]
-    if not shared:
+def _tally(standing: Standing) -> tuple[int, ...]:
+    return len(standing.wins), len(standing.ties), standing.solved, standing.cases
+
+
+def _head_to_head(study: Study, first: str, second: str) -> Iterator[str]:
+    groups, noun = shared_by(study.groups, first, second), "problem"
+    if [len(group) for group in groups] == [1]:  # a lone problem: its seeds are the evidence
+        seeds = [[Repeats(c.case.name, [c])] for c in groups[0][0].comparisons]
+        groups, noun = shared_by(seeds, first, second), "data seed"
+    if len(groups) < 2:
+        if groups and len(study.groups) == 1:
+            yield "All cases pose one problem, so they say nothing of others."
         return
-    wins = sum(problem.beats(first, second) for problem in shared)
-    losses = sum(problem.beats(second, first) for problem in shared)
+    wins = sum(better_on(group, first, second) for group in groups)
+    losses = sum(better_on(group, second, first) for group in groups)
     chance = sign_test(wins, losses)
     sure = "more than chance would give" if chance < 1 - CONFIDENCE else "which could be chance"
+    among = counted(len(groups), noun)
+    if any(group[1:] for group in groups):
+        yield f"Cases on the same data count once, which leaves {among}."
     yield (
-        f"Against {one_line(second)}, the next in line, it is better on {wins}, worse on {losses} "
-        f"and not told apart on {len(shared) - wins - losses}, {sure} "
-        f"(sign test, p = {chance:.2g})."
+        f"Against {one_line(second)}, the next in line, {one_line(first)} is better on {wins}, "
+        f"worse on {losses} and not told apart on {len(groups) - wins - losses}"
+        f"{f' of {among}' * (noun != 'problem')}, {sure} (sign test, p = {chance:.2g})."
     )
+    if ratio := cost_ratio(groups, first, second):
+        low, high, confidence = ratio.interval
+        yield (
+            f"In {MEASURE_NAMES[ratio.measure]}, the median ratio of {one_line(second)} to "
+            f"{one_line(first)} over the {noun}s is {_factor(ratio.median)} "
+            f"({confidence:.0%} interval: {_factor(low)} to {_factor(high)})."
+        )
+
+
+def _factor(ratio: float) -> str:
+    return figure(ratio, 2) if math.isfinite(ratio) else "∞"
 
 
 def _against_direct(comparisons: Sequence[Comparison]) -> Iterator[str]:
