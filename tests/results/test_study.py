@@ -5,6 +5,7 @@ import json
 import pytest
 
 from jaxreg.report.notebook import Study
+from jaxreg.report.sections.methods_paragraph import methods_paragraph
 from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet
 from jaxreg.results import Curve
 from tests.results.made_up import case, comparison, converged, direct, failed, finished, searched
@@ -145,6 +146,24 @@ def test_standings_under_a_loss_have_an_order_and_no_ratio():
     assert [(s.optimizer, s.typical_ratio) for s in study.standings] == [(n, None) for n in "cba"]
     assert cases_sheet(study).records()[0]["final loss"] == -3.0
     assert "There is no gap on x and y" in study.verdict
+
+
+def test_a_study_says_where_only_weight_decay_made_the_footing_unequal():
+    def on(name, score, *extra):
+        scores = {"gap": 0.1, "held_out_loss": 0.2}
+        mine = finished("mine", own=True, searched=searched("learning_rate", "x"), **scores)
+        rival = finished("adamw", searched=searched("learning_rate", "b1", *extra), **scores)
+        return comparison(mine, rival, on=case(name, score=score))
+
+    study = Study("s", [on("p", "gap"), on("q", "held_out", "weight_decay")])
+    for words in (
+        "mine had 2 settings tuned and adamw had 3 on q: for an equal footing, give your function",
+        "The held-out rows also chose the settings on q.",
+        "With so few trials, better settings may change the order.",
+    ):
+        assert words in study.headline
+    assert "some of the others on 1 case." in methods_paragraph(study)
+    assert "`.space`" in on("q", "held_out", "weight_decay", "b2").verdict
 
 
 def test_a_study_keeps_the_caveats_of_its_cases():

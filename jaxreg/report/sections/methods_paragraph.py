@@ -85,6 +85,8 @@ def _tuning(comparisons: Sequence[Comparison]) -> Iterator[str]:
     trials = _amount((case.trials for case in cases), "trial")
     yield f"Every optimizer was tuned{each} with up to {trials}{how}."
     yield f"Tuning sought {listed(aims)}."
+    if "held_out" in scores:
+        yield "The held-out rows thus served as a validation set, not as a test set."
     if any(trial.status == "pruned" for result in results for trial in result.trial_log):
         yield "Some trials were run for less than the whole budget."
     if any(case.optimal_loss is not None for case in cases):
@@ -94,7 +96,9 @@ def _tuning(comparisons: Sequence[Comparison]) -> Iterator[str]:
         yield f"The gap is the loss above the known optimum, relative to {start}."
     yield from _schedules(comparisons)
     if short := sorted({result.optimizer for c in comparisons for result in c.less_tuned}):
-        yield f"Fewer settings were tuned for {listed(short)} than for some of the others."
+        unequal = sum(bool(comparison.less_tuned) for comparison in comparisons)
+        where = f" on {counted(unequal, 'case')}" * (unequal < len(comparisons))
+        yield f"Fewer settings were tuned for {listed(short)} than for some of the others{where}."
 
 
 def _schedules(comparisons: Sequence[Comparison]) -> Iterator[str]:

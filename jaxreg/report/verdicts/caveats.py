@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from jaxreg.report.wording import listed, whole
-from jaxreg.results import Comparison
+from jaxreg.results import Comparison, Result
 from jaxreg.results.noise import BETWEEN_RUNS, time_bounds
 from jaxreg.text import counted, one_line
 
@@ -27,17 +27,38 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 
 def footing(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    """Name the user's optimizers that had fewer settings tuned than their rivals."""
-    short = {r.optimizer: len(r.searched) for c in comparisons for r in c.less_tuned}
-    if short:
-        rivals = (result for c in comparisons if c.less_tuned for result in c.ranking)
-        rival = max(rivals, key=lambda result: len(result.searched))
-        most = counted(max(short.values()), "setting")
-        yield (
-            f"{listed(list(short))} had {'at most ' if len(set(short.values())) > 1 else ''}{most} "
-            f"tuned and {one_line(rival.optimizer)} had {len(rival.searched)}: for an equal "
-            "footing, declare the ranges of any others in `.space`."
-        )
+    """Name the user's optimizers that had fewer settings tuned than their rivals, and where."""
+    unequal = [comparison for comparison in comparisons if comparison.less_tuned]
+    if not unequal:
+        return
+    # The counts differ between scores, so they are quoted from one case.
+    short = {result.optimizer: len(result.searched) for result in unequal[0].less_tuned}
+    rival = max(unequal[0].ranking, key=lambda result: len(result.searched))
+    most = "at most " * (len(set(short.values())) > 1) + counted(max(short.values()), "setting")
+    where = f" on {one_line(unequal[0].case.name)}" if comparisons[1:] else ""
+    if unequal[1:]:
+        where += f", and the counts differ on {counted(len(unequal) - 1, 'other case')} too"
+    advice = "declare the ranges of any others in `.space`"
+    if all(_lacks_only_decay(c, result) for c in unequal for result in c.less_tuned):
+        advice = "give your function a weight_decay=0.0, which the held-out score tunes"
+    yield (
+        f"{listed(list(short))} had {most} tuned and {one_line(rival.optimizer)} had "
+        f"{len(rival.searched)}{where}: for an equal footing, {advice}."
+    )
+
+
+def _lacks_only_decay(comparison: Comparison, result: Result) -> bool:
+    def others(each: Result) -> int:
+        return sum(setting.name != "weight_decay" for setting in each.searched)
+
+    as_many = others(result) >= max(map(others, comparison.ranking))
+    return comparison.case.score == "held_out" and as_many
+
+
+def few_trials(comparison: Comparison) -> bool:
+    """Say whether optimizers were tuned, but too briefly for their order to be trusted."""
+    ranking = comparison.ranking
+    return len(ranking) > 1 and 1 < max(result.trials for result in ranking) < _FEW_TRIALS
 
 
 def unequal_gradients(comparison: Comparison) -> tuple[str, ...]:
@@ -93,7 +114,7 @@ def _search(comparison: Comparison) -> Iterator[str]:
     trials = max(result.trials for result in ranking)
     if len(ranking) < 2 or trials <= 1:
         return
-    if trials < _FEW_TRIALS:
+    if few_trials(comparison):
         yield "With so few trials, better settings may change the order."
     elif all(len(result.search_scores) < 2 for result in ranking):
         yield "The luck of the search was not measured, so another --seed may change the order."

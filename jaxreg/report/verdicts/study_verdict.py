@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from jaxreg.report.verdicts.caveats import footing, unequal_gradients
+from jaxreg.report.verdicts.caveats import few_trials, footing, unequal_gradients
 from jaxreg.report.verdicts.verdict import comparison_verdict
 from jaxreg.report.wording import MEASURE_NAMES, figure, listed
 from jaxreg.results import Comparison, Standing, Study
@@ -135,5 +135,10 @@ def _caveats(comparisons: Sequence[Comparison]) -> Iterator[str]:
         yield f"The budget counts steps, and {listed(list(names))} used more gradients in it."
     if blind := [c.case.name for c in comparisons if c.case.optimal_loss is None]:
         yield f"There is no gap on {listed(blind, most=3)}, where the optimal loss is unknown."
+    if chosen := [c.case.name for c in comparisons if c.case.score == "held_out"]:
+        yield f"The held-out rows also chose the settings on {listed(chosen, most=3)}."
+    if brief := [c.case.name for c in comparisons if few_trials(c)]:
+        where = f" on {listed(brief, most=3)}" * (len(brief) < len(comparisons))
+        yield f"With so few trials{where}, better settings may change the order."
     if busy := [c.case.name for c in comparisons if c.disturbed]:
         yield f"The machine was too busy for times to be compared on {listed(busy, most=3)}."
