@@ -21,6 +21,7 @@ _MOVABLE = (
     *("compile", "distance", "first hit", "interval", "seeds ok", "final loss", "held-out loss"),
     *("final gap", "vs direct", "beaten by", "steps"),
 )
+_MOVABLE_IN_A_STUDY = ("vs direct", "time", "gradients", "solved", "interval")
 
 
 def print_comparison(comparison: "Comparison") -> None:
@@ -34,7 +35,8 @@ def print_comparison(comparison: "Comparison") -> None:
     out.print(comparison.description)
     out.print(ranking_rule(comparison), end="\n\n")
     sheet = ranking_sheet(comparison)
-    _print_fitted(out, sheet, keep=MEASURE_NAMES[comparison.measure])
+    movable = [name for name in _MOVABLE if name != MEASURE_NAMES[comparison.measure]]
+    _print_fitted(out, sheet, movable=movable, key="optimizer")
     _print_notes(out, [note for note in sheet.notes if not note.startswith("*")])
 
     codes = [(result.optimizer, result.code) for result in comparison.ranking if result.code]
@@ -51,7 +53,12 @@ def print_comparison(comparison: "Comparison") -> None:
 
 def print_study(study: "Study") -> None:
     """Print each case's best optimizers, each optimizer's record, and the verdict."""
-    from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet, standings_sheet
+    from jaxreg.report.tables.study_sheets import (
+        cases_sheet,
+        repeats_sheet,
+        scores_sheet,
+        standings_sheet,
+    )
     from jaxreg.report.verdicts.study_verdict import standing_sentence
     from jaxreg.text import one_line
 
@@ -61,7 +68,12 @@ def print_study(study: "Study") -> None:
         return
     out.print(one_line(study.name), style="bold", end="\n\n")
     if study.standings:
-        for sheet in (cases_sheet(study), repeats_sheet(study), standings_sheet(study)):
+        cases, scores = cases_sheet(study), scores_sheet(study)
+        _print_fitted(out, cases, movable=_MOVABLE_IN_A_STUDY, key="case")
+        _print_notes(out, cases.notes)
+        # With many optimizers the scores do not fit, and are left to the report.
+        fits = len(study.standings) > 1 and _least_width(scores) <= out.width
+        for sheet in (*[scores] * fits, repeats_sheet(study), standings_sheet(study)):
             if sheet.rows:
                 print_sheet(out, sheet)
                 _print_notes(out, sheet.notes)
@@ -86,14 +98,14 @@ def _explanation(result: "Result") -> list[str]:
     return [result.message] if result.message and not (merely_slow and not result.first_hit) else []
 
 
-def _print_fitted(out: "Console", sheet: "Sheet", *, keep: str) -> None:
+def _print_fitted(out: "Console", sheet: "Sheet", *, movable: Sequence[str], key: str) -> None:
     moved: list[str] = []
-    for name in _MOVABLE:
-        if name in set(sheet.header) - {keep} and _least_width(sheet.without(*moved)) > out.width:
+    for name in movable:
+        if name in sheet.header and _least_width(sheet.without(*moved)) > out.width:
             moved.append(name)
     print_sheet(out, sheet.without(*moved))
     if moved:
-        print_sheet(out, sheet.without(*set(sheet.header) - {"optimizer", *moved}))
+        print_sheet(out, sheet.without(*set(sheet.header) - {key, *moved}))
 
 
 def _least_width(sheet: "Sheet") -> int:

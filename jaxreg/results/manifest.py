@@ -19,7 +19,7 @@ REPORT_NAMES = re.compile(
     r"""
     tables/ (run-\d+-)? (\d{2,}-[a-z0-9-]*)?
         ( ranking | settings | searched | failures | standings | records | repeats | cases | methods
-        | steps | evaluations | seconds | gap | loss | held-out-loss | side-by-side
+        | scores | steps | evaluations | seconds | gap | loss | held-out-loss | side-by-side
         | profile-[a-z]+ | speed-up-over-run-\d+
         ) \.(csv|md|tex)
     | figures/ (run-\d+-)? (\d{2,}-[a-z0-9-]*)?

@@ -67,3 +67,14 @@ def test_a_study_ends_with_its_verdict(printed):
     text = printed(tables.print_study, study, 80)
     assert text.rstrip().endswith(study.headline)
     assert all(case.case.name in text for case in study.comparisons)
+
+
+@pytest.mark.parametrize("width", [60, 120])
+def test_a_study_shows_intervals_and_the_numbers_of_those_that_lost(printed, width):
+    results = seeded("a", [90, 100, 120]), seeded("b", [700, 777, 800]), direct()
+    cases = [comparison(*results, on=made_up.case(name * 19, rank_by="gradients")) for name in "pq"]
+    study = Study("s", cases)
+    tables_only = printed(tables.print_study, study, width).replace(study.headline, "")
+    assert "90 to 120" in tables_only
+    assert "777 (2)" in tables_only
+    assert max(map(len, tables_only.splitlines())) <= width

@@ -6,9 +6,19 @@ import pytest
 
 from jaxreg.report.notebook import Study
 from jaxreg.report.sections.methods_paragraph import methods_paragraph
-from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet
+from jaxreg.report.tables.grids import grid
+from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet, scores_sheet
 from jaxreg.results import Curve
-from tests.results.made_up import case, comparison, converged, direct, failed, finished, searched
+from tests.results.made_up import (
+    case,
+    comparison,
+    converged,
+    direct,
+    failed,
+    finished,
+    searched,
+    seeded,
+)
 
 MIXED = Study(
     "mixed",
@@ -164,6 +174,34 @@ def test_a_study_says_where_only_weight_decay_made_the_footing_unequal():
         assert words in study.headline
     assert "some of the others on 1 case." in methods_paragraph(study)
     assert "`.space`" in on("q", "held_out", "weight_decay", "b2").verdict
+
+
+SCORED = Study(
+    "s",
+    [
+        comparison(seeded("a", [90, 100, 120]), failed("b"), on=case("race", rank_by="gradients")),
+        comparison(finished("a", 0.02), finished("b", 0.001), on=case("fixed", score="gap")),
+    ],
+)
+
+
+def test_scores_give_each_case_in_its_own_measure():
+    sheet = scores_sheet(SCORED)
+    race, fixed = (dict(zip(sheet.header, row, strict=True)) for row in sheet.rows)
+    assert (race["ranked by"], race["a"], race["b"]) == ("gradients", "100 (1)", "out of steps")
+    assert (fixed["ranked by"], fixed["a"], fixed["b"]) == (
+        "final gap",
+        "2.0e-02 (2)",
+        "1.0e-03 (1)",
+    )
+    assert [(row["a"], row["b"]) for row in sheet.records()] == [(100, None), (0.02, 0.001)]
+
+
+def test_a_budget_is_not_shown_as_steps_to_the_tolerance():
+    assert [row["steps"] for row in cases_sheet(SCORED).records()] == [100, None]
+    assert [row["case"] for row in grid(SCORED, "steps")[1]] == ["race"]
+    assert grid(SCORED, "gap")[0].notes == ["Tuning sought something else on race."]
+    assert "on fixed are of the whole budget" in grid(SCORED, "seconds")[0].notes[0]
 
 
 def test_a_study_keeps_the_caveats_of_its_cases():

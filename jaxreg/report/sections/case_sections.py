@@ -19,7 +19,8 @@ _LONG_TABLE = 16  # rows; a longer table of details starts folded
 _TUNING_CAPTIONS = {
     "rate": "Against the learning rate: the best setting with only its rate changed. A wide "
     "valley is easy to tune, and values beyond an axis rest on its edge.",
-    "trials": "Against the trials: the best whole run so far.",
+    "trials": "Against the trials: the best whole run so far, and last the setting that was "
+    "chosen, which further checks may have preferred to a lower one.",
     "searches": "Each search: the best that each independent search found, so that a long row "
     "shows how much luck counts.",
 }

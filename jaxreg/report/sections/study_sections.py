@@ -16,8 +16,13 @@ from jaxreg.report.figures.profiles import profile_charts
 from jaxreg.report.sections.blocks import Block, Picture, Section, Table
 from jaxreg.report.sections.runs import Run
 from jaxreg.report.sheet import Sheet
-from jaxreg.report.tables.grids import FIELD_NAMES, fields_of, grid
-from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet, standings_sheet
+from jaxreg.report.tables.grids import FIELD_NAMES, fields_of, grid, remarks_on
+from jaxreg.report.tables.study_sheets import (
+    cases_sheet,
+    repeats_sheet,
+    scores_sheet,
+    standings_sheet,
+)
 from jaxreg.report.verdicts.study_verdict import standing_record
 from jaxreg.report.wording import one_line
 from jaxreg.results.flat import result_rows
@@ -61,6 +66,12 @@ def heat_map(run: Run) -> Iterator[Section]:
     if charts := heat_map_charts(study, run.palette):
         caption = "Each optimizer against the best on the same case. Darker is better."
         blocks.append(Picture(run.name("heat-map"), charts, caption))
+    scores = scores_sheet(study)
+    records = [
+        row | {"remarks": remarks_on({r.optimizer: r for r in c.ranking}, timed=False)}
+        for row, c in zip(scores.records(), study.comparisons, strict=True)
+    ]
+    blocks.append(_folded(run, "scores", scores, "Every optimizer's score on each case", records))
     everything = [row for comparison in study.comparisons for row in result_rows(comparison)]
     blocks.append(_folded(run, "cases", cases_sheet(study), "The best on each case", everything))
     for field in fields_of(study.comparisons):

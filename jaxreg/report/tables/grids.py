@@ -1,6 +1,6 @@
 """Tables with one number of each result to a cell, and the caveats that must go with them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jaxreg.report.sheet import Sheet
@@ -16,6 +16,7 @@ from jaxreg.report.wording import (
     whole,
 )
 from jaxreg.results import Comparison, Result, Study
+from jaxreg.results.scores import TUNED_FOR
 
 FIELD_NAMES: dict[Any, str] = {"steps": "steps"} | MEASURE_NAMES
 _WRITERS: dict[str, Callable[[Any], Number]] = {
@@ -81,7 +82,10 @@ def grid(study: Study, field: str) -> tuple[Sheet, list[dict[str, Any]]]:
     names = [standing.optimizer for standing in study.standings]
     timed = field == "seconds"
     rows, records, placed = [], [], []
-    for comparison in study.comparisons:
+    comparisons = study.comparisons
+    if field in ("steps", "evaluations"):  # under another score they are the budget, and no result
+        comparisons = [c for c in comparisons if c.case.score == "steps"]
+    for comparison in comparisons:
         case = comparison.case.name
         found = {result.optimizer: result for result in comparison.ranking}
         cells = [outcome(found.get(name), field) for name in names]
@@ -90,7 +94,21 @@ def grid(study: Study, field: str) -> tuple[Sheet, list[dict[str, Any]]]:
         records.append({"case": case} | numbers | {"remarks": remarks_on(found, timed=timed)})
         placed += [(case, result) for result in comparison.ranking]
     header = ["case", *map(one_line, names)]
-    return Sheet(header, rows, [""] * len(rows), flag_notes(placed, timed=timed)), records
+    notes = [*_other_aims(comparisons, field), *flag_notes(placed, timed=timed)]
+    return Sheet(header, rows, [""] * len(rows), notes), records
+
+
+def _other_aims(comparisons: Sequence[Comparison], field: str) -> Iterator[str]:
+    """Say on which cases a field is not the result that it seems to be."""
+    if field == "seconds":
+        if names := [c.case.name for c in comparisons if c.case.score != "steps"]:
+            where = f" on {listed(names, len(names))}" * (len(names) < len(comparisons))
+            yield f"The times{where} are of the whole budget, not to a tolerance."
+    elif field in ("gap", "loss", "held_out_loss"):
+        others = (c for c in comparisons if TUNED_FOR[c.case.score] != field)
+        names = [c.case.name for c in others if any(getattr(r, field) for r in c.ranking)]
+        if names:
+            yield f"Tuning sought something else on {listed(names, len(names))}."
 
 
 def _flags(result: Result, *, timed: bool) -> list[str]:

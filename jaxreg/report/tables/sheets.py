@@ -28,6 +28,10 @@ Column = Callable[[Result], str]
 
 _LOSS_DIGITS = range(4, 17)
 _LOPSIDED = 0.5  # an interval this wide lies mostly above its median, and ± would mislead
+_SPACINGS = {
+    "near one": "even in the logarithm of its distance from 1",
+    "square": "even in the square root of its distance from the low end",
+}
 
 
 def ranking_sheet(comparison: Comparison) -> Sheet:
@@ -62,6 +66,7 @@ def ranking_rule(comparison: Comparison) -> str:
 def searched_sheet(comparison: Comparison) -> Sheet:
     """Return each tuned setting of each optimizer, with its range and its best value."""
     rows = []
+    spacings = {each.spacing for result in comparison.ranking for each in result.searched}
     for result in comparison.ranking:
         name = one_line(result.optimizer)
         for each in result.searched:
@@ -72,7 +77,9 @@ def searched_sheet(comparison: Comparison) -> Sheet:
             rows.append([name, one_line(each.name), *ends, each.spacing, best])
         if not result.searched and result.trials == 1:
             rows.append([name, "none", "", "", "", ""])
-    return Sheet(["optimizer", "setting", "from", "to", "spacing", "best"], rows, [""] * len(rows))
+    notes = [f"{name}: {text}." for name, text in _SPACINGS.items() if name in spacings]
+    header = ["optimizer", "setting", "from", "to", "spacing", "best"]
+    return Sheet(header, rows, [""] * len(rows), notes)
 
 
 def score_text(comparison: Comparison, result: Result) -> Number:
@@ -80,6 +87,18 @@ def score_text(comparison: Comparison, result: Result) -> Number:
     if comparison.measure in ("loss", "held_out_loss"):
         return loss_text(comparison.cost(result), _loss_digits(comparison))
     return measure_text(comparison.cost(result), comparison.measure)
+
+
+def interval_text(comparison: Comparison, result: Result) -> str:
+    """Write the interval over the seeds for the median steps, gap or loss."""
+    case = comparison.case
+    seeds = result.seed_steps if case.score == "steps" else seed_scores(result, case)
+    interval = seed_interval(seeds)
+    if not interval or not result.succeeded:
+        return MISSING
+    writers = {"steps": whole, "gap": gap_text}
+    write = writers.get(case.score) or partial(loss_text, digits=_loss_digits(comparison))
+    return " to ".join(write(end) if math.isfinite(end) else "∞" for end in interval[:2])
 
 
 def status_text(result: Result) -> str:
@@ -106,7 +125,7 @@ def _columns(comparison: Comparison) -> dict[str, Column]:
         name = MEASURE_NAMES[comparison.measure]
         columns[name] = ends.pop(name)
     columns |= {
-        "interval": partial(_interval, case, digits),
+        "interval": partial(interval_text, comparison),
         "seeds ok": partial(_successes, case),
         "first hit": lambda r: whole(r.first_hit if case.score == "steps" else None),
         "gradients": lambda r: whole(r.evaluations),
@@ -189,16 +208,6 @@ def _compile(result: Result) -> Number:
         return duration(None)
     text = f"{duration(result.compile_seconds)} {'cached' if result.compile_cached else 'cold'}"
     return Number(text, result.compile_seconds, "seconds")
-
-
-def _interval(case: Case, digits: int, result: Result) -> str:
-    seeds = result.seed_steps if case.score == "steps" else seed_scores(result, case)
-    interval = seed_interval(seeds)
-    if not interval or not result.succeeded:
-        return MISSING
-    writers = {"steps": whole, "gap": gap_text}
-    write = writers.get(case.score, partial(loss_text, digits=digits))
-    return " to ".join(write(end) if math.isfinite(end) else "∞" for end in interval[:2])
 
 
 def _successes(case: Case, result: Result) -> Number:

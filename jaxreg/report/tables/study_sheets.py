@@ -3,7 +3,8 @@
 import math
 
 from jaxreg.report.sheet import Sheet
-from jaxreg.report.tables.sheets import score_text
+from jaxreg.report.tables.grids import flag_notes
+from jaxreg.report.tables.sheets import interval_text, score_text, status_text
 from jaxreg.report.wording import (
     MEASURE_NAMES,
     MISSING,
@@ -45,19 +46,35 @@ def cases_sheet(study: Study) -> Sheet:
     """Return each case's best optimizers, and the numbers of the first."""
     cells = list(map(_best, study.comparisons))
     names = ["case", "best", "final gap", "final loss", "held-out loss"]
-    names += ["steps", "gradients", "time", "vs direct", "solved"]
+    names += ["steps", "interval", "gradients", "time", "vs direct", "solved"]
     header = [n for n in names if any(row.get(n, MISSING) != MISSING for row in cells)]
+    if all(row.get("gradients") == row.get("steps") for row in cells):
+        header = [name for name in header if name != "gradients"]
     rows = [[row.get(name, whole(None)) for name in header] for row in cells]
     styles = ["" if comparison.winners else "failed" for comparison in study.comparisons]
-    notes = [
-        one_line(f"* {c.case.name}, {best.optimizer}: {'; '.join(best.flags)}")
-        for c in study.comparisons
-        for best in c.winners[:1]
-        if best.flags
-    ]
+    notes = []
+    if any(comparison.winners[1:] for comparison in study.comparisons):
+        notes.append("Where several share the lead, the numbers are those of the first.")
+    if "interval" in header:
+        notes.append("interval: for the median steps, gap or loss, over the scoring seeds.")
+    firsts = ((c.case.name, best) for c in study.comparisons for best in c.winners[:1])
+    notes += flag_notes(firsts, timed=False)
     if any(comparison.disturbed for comparison in study.comparisons):
         notes.append("busy: the machine was too busy for the case's times to be trusted.")
     return Sheet(header, rows, styles, notes)
+
+
+def scores_sheet(study: Study) -> Sheet:
+    """Return what every optimizer is ranked by on every case, each case in its own measure."""
+    names = [standing.optimizer for standing in study.standings]
+    rows = [
+        [one_line(c.case.name), MEASURE_NAMES[c.measure], *(_score(c, name) for name in names)]
+        for c in study.comparisons
+    ]
+    header = ["case", "ranked by", *map(one_line, names)]
+    note = "In brackets: the place. Those that could not be told apart share one."
+    placed = ((c.case.name, result) for c in study.comparisons for result in c.ranking)
+    return Sheet(header, rows, [""] * len(rows), [note, *flag_notes(placed, timed=False)])
 
 
 def repeats_sheet(study: Study) -> Sheet:
@@ -71,6 +88,16 @@ def repeats_sheet(study: Study) -> Sheet:
     header = ["problem", "optimizer", "measure", "median", "low", "high", "confidence", "solved"]
     note = "The median over seeds of the data, and its interval. A failure counts as the worst."
     return Sheet(header, rows, styles, [note])
+
+
+def _score(comparison: Comparison, name: str) -> str:
+    if name not in comparison:
+        return ""
+    result = comparison[name]
+    text = status_text(result)
+    if result.succeeded:
+        text = f"{score_text(comparison, result)} ({comparison.rank(result)})"
+    return Number(text + " *" * bool(result.flags), comparison.cost(result))  # units differ by row
 
 
 def _summary(problem: Repeats, name: str) -> list[str]:
@@ -102,9 +129,10 @@ def _best(comparison: Comparison) -> dict[str, str]:
         time = duration(best.seconds)
         cells["case"] += " *" if best.flags else ""
         cells[MEASURE_NAMES[comparison.measure]] = score_text(comparison, best)
+        if comparison.case.score == "steps":  # otherwise they are the budget, and no result
+            cells |= {"steps": whole(best.steps), "gradients": whole(best.evaluations)}
         cells |= {
-            "steps": whole(best.steps),
-            "gradients": whole(best.evaluations),
+            "interval": interval_text(comparison, best),
             "time": Number(f"{time} (busy)", time.value, time.unit)
             if comparison.disturbed
             else time,
