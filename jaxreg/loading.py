@@ -12,7 +12,6 @@ import operator
 import os
 import sys
 import threading
-import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,7 +21,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from jaxreg.errors import OptionError
+from jaxreg.errors import OptionError, explain
 
 # Their classes must be the ones that jaxreg sees, even if they are checked out beside the file.
 _SHARED = frozenset({"__main__", "jaxreg", "jax", "jaxlib", "numpy", "optax"})
@@ -60,7 +59,7 @@ def load_object(text: str, folder: Path) -> Any:
         try:
             loaded[key] = _Imports(*key).load()
         except (Exception, SystemExit) as error:
-            raise LoadError(f"Loading {location} raised {_describe(error)}") from error
+            raise LoadError(f"Loading {location} raised {explain(error)}") from error
     module = loaded[key]
     try:
         return operator.attrgetter(name)(module)
@@ -79,13 +78,6 @@ def loading_once() -> Iterator[None]:
         yield
     finally:
         _LOADED.reset(token)
-
-
-def _describe(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    places = [f for f in frames if f.name == "<module>" and not isinstance(error, SyntaxError)]
-    where = f" ({Path(places[-1].filename).name}, line {places[-1].lineno})" if places else ""
-    return f"{type(error).__name__}: {error}{where}"
 
 
 @functools.cache

@@ -21,12 +21,17 @@ class Source:
     builtin: bool = False
 
 
+def is_file(text: str) -> bool:
+    """Say whether `text` is the path of a file, which wins over a problem of that name."""
+    # os.path, because Path.is_file raises on the long names that built-in problems can have.
+    return os.path.isfile(text)  # noqa: PTH113
+
+
 def file_of(data: Any) -> Path | None:
-    """Return the file that `data` names, if it does. A file wins over a built-in of its name."""
+    """Return the file that `data` names, if it does."""
     if not isinstance(data, str | os.PathLike):
         return None
-    # os.path, because Path.is_file raises on the long names that built-in problems can have.
-    if isinstance(data, str) and not os.path.isfile(data) and parse_builtin(data):  # noqa: PTH113
+    if isinstance(data, str) and not is_file(data) and parse_builtin(data):
         return None
     path = Path(data).expanduser()
     if not path.exists():

@@ -6,6 +6,7 @@ from typing import Any
 
 from jaxreg.data import DataOptions
 from jaxreg.datasets.builtin import parse_builtin
+from jaxreg.datasets.source import is_file
 from jaxreg.errors import OptionError
 from jaxreg.loading import load_object
 from jaxreg.problems import BUILTINS, NETWORKS, Network, Problem
@@ -46,7 +47,7 @@ def make_spec(data: Any, y: Any, keywords: dict[str, Any], folder: Path = Path()
 def _stated_problem(data: Any, folder: Path) -> Problem | Network | None:
     if not isinstance(data, str):
         return data if isinstance(data, Problem) else None
-    if len(data) < 255 and Path(data).is_file():
+    if is_file(data):
         return None
     if not names_code(data):
         return parse_builtin(data, NETWORKS)
