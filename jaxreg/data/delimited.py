@@ -18,8 +18,9 @@ from jaxreg.data.cells import DATE, Marks, any_number
 from jaxreg.data.dataset import Encoder
 from jaxreg.data.layout import COMMENT_MARKS, TOP_ROWS, find_layout
 from jaxreg.data.options import SEPARATORS, DataOptions
+from jaxreg.data.packed import unpack
 from jaxreg.data.table import BLOCK_CELLS, Block, Table, head_rows, is_text, text_block
-from jaxreg.data.text import TextFile, unpack
+from jaxreg.data.text import TextFile
 from jaxreg.errors import DataError
 from jaxreg.text import counted
 
@@ -100,7 +101,7 @@ class _Rows:
                 null_values=[mark for mark in self.marks.spellings if not mark.startswith("-")],
             ),
         }
-        with unpack(self.file.path) as stream:
+        with unpack(self.file.path, whole=whole) as stream:
             if whole:
                 yield arrow_csv.read_csv(stream, **settings)
                 return

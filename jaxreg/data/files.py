@@ -18,9 +18,10 @@ from jaxreg.data.excel import open_excel
 from jaxreg.data.libsvm import is_libsvm, open_libsvm
 from jaxreg.data.memory import available_bytes, require_memory
 from jaxreg.data.options import FORMATS, DataOptions
+from jaxreg.data.packed import unpack, unpacked_bytes
 from jaxreg.data.table import Table
 from jaxreg.data.tables import table_datasets, table_features
-from jaxreg.data.text import open_text, unpack
+from jaxreg.data.text import open_text
 from jaxreg.data.typed import open_parquet, open_typed
 from jaxreg.errors import DataError
 
@@ -42,7 +43,6 @@ _SIGNATURES = {
 _DEFAULTS = DataOptions()
 _READING_SHARE = 0.6  # of free memory; the solver and the interpreter need the rest
 _SAMPLE_BYTES = 2**16
-_COMPRESSION_RATIO = 4  # of numeric text, at the high end
 
 
 def stream_dataset(
@@ -129,13 +129,12 @@ def _reading_bytes(path: Path, form: str) -> float:
         return 16.0 * metadata.num_rows * (metadata.num_columns + 1)
     if form not in ("text", "csv"):
         return 0.0
-    with unpack(path) as stream, path.open("rb") as file:
+    with unpack(path) as stream:
         sample = stream.read(_SAMPLE_BYTES)
-        ratio = 1 if sample == file.read(_SAMPLE_BYTES) else _COMPRESSION_RATIO
     # Each cell is held twice, by Arrow and by NumPy, and a row's number once.
     cells = max(*map(sample.count, (b",", b";", b"\t", b"|")), len(sample.split()) // 2)
     cells += 2 * sample.count(b"\n")
-    return path.stat().st_size * ratio * max(1.0, 16 * cells / max(len(sample), 1))
+    return unpacked_bytes(path) * max(1.0, 16 * cells / max(len(sample), 1))
 
 
 @contextmanager

@@ -1,17 +1,16 @@
 """Read a text file, packed or not, line by line."""
 
 import io
-import lzma
-import zipfile
 from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
-import pyarrow as pa
 
-from jaxreg.errors import DataError
+from jaxreg.data.packed import unpack
+from jaxreg.errors import DataError, LimitError
 
+MAX_LINE = 30_000_000  # characters: 300 for each column of the widest table
 _DETECTED_BYTES = 2**22  # chardet holds all that it examines, and a file may exceed memory
 # A table has too few words to tell one code page from another, so only the commonest is offered.
 _SAVED_AS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -28,19 +27,15 @@ class TextFile:
     def lines(self) -> Generator[str, None, None]:
         """Yield the lines, each with its line end. A stray byte is spelt out, so none is lost."""
         with io.TextIOWrapper(unpack(self.path), self.encoding, "backslashreplace", "") as text:
-            yield text.readline().removeprefix("\ufeff")
-            yield from text
-
-
-def unpack(path: Path) -> pa.NativeFile:
-    """Open a file's bytes, or those of the one file that it packs."""
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive:
-            members = [m for m in archive.infolist() if not m.is_dir() and "/._" not in m.filename]
-            if len(members) != 1:
-                raise DataError(f"{path.name} is an archive of several files. Unpack it first.")
-            return pa.input_stream(archive.open(members[0]))
-    return pa.input_stream(lzma.open(path) if path.suffix == ".xz" else path)
+            line = text.readline(MAX_LINE + 1).removeprefix("\ufeff")
+            while len(line) < MAX_LINE:
+                yield line
+                if not (line := text.readline(MAX_LINE)):
+                    return
+        raise LimitError(
+            f"{self.path.name} has a line of {MAX_LINE:,} characters or more. "
+            "Give each row its own line."
+        )
 
 
 def open_text(path: Path, encoding: str | None) -> TextFile:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import takewhile
+from itertools import accumulate, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,15 @@ import pyarrow as pa
 
 from jaxreg.data.arrays import as_floats, require_rows, weight_column
 from jaxreg.data.cells import from_value
+from jaxreg.data.memory import available_bytes, require_memory
 from jaxreg.data.names import unique_names
 from jaxreg.data.options import DataOptions
 from jaxreg.data.table import BLOCK_CELLS, Block, Table, head_rows, join
 from jaxreg.errors import DataError
 
 _FEWEST_BLOCK_ROWS = 256  # so that the cost of each column of a wide block stays small
+_EXPANSION = {"stata": 3, "arff": 6}  # bytes of memory for each of the file, at the low end
+_UNSTREAMED = "Save the table as Parquet or CSV, which can be streamed."
 
 
 def open_parquet(path: Path) -> Table:
@@ -41,9 +44,9 @@ def open_parquet(path: Path) -> Table:
 def open_typed(path: Path, form: str) -> Table:
     """Open an Arrow, Stata or ARFF file. Its rows are numbered from 1."""
     if form == "feather":
-        source = pa.memory_map(str(path))
-        reader = pa.ipc.open_file if source.read_at(6, 0) == b"ARROW1" else pa.ipc.open_stream
-        return open_arrow(reader(source).read_all(), 1)
+        _require_room(path)
+        return open_arrow(_arrow_reader(path).read_all(), 1)
+    require_memory(_EXPANSION[form] * path.stat().st_size, f"Reading {path.name}", _UNSTREAMED)
     import pandas as pd
     from scipy.io.arff import loadarff
 
@@ -57,6 +60,23 @@ def open_typed(path: Path, form: str) -> Table:
     except Exception as error:  # each of these readers fails in its own ways
         raise OSError(f"as {form}: {error}") from None
     return open_frame(frame.set_axis(frame.index + 1))
+
+
+def _arrow_reader(path: Path) -> Any:
+    source = pa.memory_map(str(path))
+    return (pa.ipc.open_file if source.read_at(6, 0) == b"ARROW1" else pa.ipc.open_stream)(source)
+
+
+def _require_room(path: Path) -> None:
+    """Count an Arrow file's rows a batch at a time: it may be packed, and does not state them."""
+    batches = reader = _arrow_reader(path)
+    if isinstance(reader, pa.ipc.RecordBatchFileReader):
+        batches = map(reader.get_batch, range(reader.num_record_batches))
+    row_bytes, room = 16 * (len(reader.schema) + 1), available_bytes()
+    for n_rows in accumulate(map(len, batches)):
+        if n_rows * row_bytes > room:
+            what = f"Reading the first {n_rows:,} rows of {path.name}"
+            require_memory(n_rows * row_bytes, what, _UNSTREAMED)
 
 
 def open_arrow(table: pa.Table, first_row: int) -> Table:
