@@ -8,9 +8,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxreg.data import require_memory
 from jaxreg.errors import JaxregError, ProblemError, explain
 from jaxreg.runtime.failures import device_failure
 from jaxreg.solvers import Params
+
+COPIES = 24  # of the parameters in float64: starts, an optimizer's state, gradients and records
 
 
 @contextmanager
@@ -40,6 +43,11 @@ def checked_rows(tree: Any, name: str) -> tuple[Any, int]:
             f"are {shapes}. Use arrays, not lists, with at least one row, and let the loss "
             "close over whatever has no rows."
         )
+    # Floats are held in float64, once here and once on the device.
+    copies = (
+        a.nbytes if a.dtype.kind in "iub" else a.size * (8 + 8 * (a.dtype != float)) for a in leaves
+    )
+    require_memory(sum(copies), f"Copying the problem's {name}", "Give it fewer rows.")
     return cast(arrays, np.dtype(np.float64)), max(counts, default=0)
 
 
@@ -74,9 +82,11 @@ def split_params(model: Any) -> tuple[Params, Callable[[Params], Any]]:
             "The problem's init returned a whole number, which could be a parameter or a setting. "
             "Write a parameter as 0.0, and let the loss close over a setting."
         )
-    if not any(trained):
-        raise ProblemError(f"The problem's init returned no parameters, but {model!r:.80}.")
     pairs = list(zip(leaves, trained, strict=True))
+    if not (size := sum(np.size(leaf) for leaf, is_trained in pairs if is_trained)):
+        raise ProblemError(f"The problem's init returned no parameters, but {model!r:.80}.")
+    # Before any leaf is read: JAX knows the shapes while it is still making the values.
+    require_memory(8 * COPIES * size, f"Training {size:,} parameters", "Use a smaller model.")
     others = [None if is_trained else leaf for leaf, is_trained in pairs]
 
     def merge(params: Params) -> Any:

@@ -22,7 +22,6 @@ from jaxreg.runtime.programs import Program, code_digest, compile_program, trace
 from jaxreg.solvers import Method, Params, Units
 
 _WIDE = Arithmetic()
-_COPIES = 24  # of the parameters in float64: starts, an optimizer's state, gradients and records
 _POWER_STEPS = 12
 _NOISY, _LOSS_DIGITS = 1e-2, 1e-6
 # Up to this many parameters times rows, a stack of losses is one call: on a CPU, on a GPU.
@@ -50,7 +49,6 @@ class FunctionProblem:
         self._init = problem.init
         self.template, self.merge = self._initialised((0,))
         self.size = sum(leaf.size for leaf in jax.tree.leaves(self.template))
-        require_memory(8 * _COPIES * self.size, f"Training {self.size:,} parameters")
         other = jax.tree.leaves(self._initialised((1,))[0])
         self.random_start = not all(map(np.array_equal, jax.tree.leaves(self.template), other))
         self.loss = TracedLoss(
@@ -64,6 +62,8 @@ class FunctionProblem:
                 self._measure_in(_WIDE)
             except TypeError:  # a loss may hold float32 values that float64 cannot mix with
                 self._measure_in(arithmetic)
+        if on_cpu(mesh):  # a card reports that it is full; a host kills the process
+            self._require_room()
         self.first_loss, self.gap_unit = self._checked_loss(self.template), 0.0
         self.gap_unit = self.start((0,)).gap_unit
         if self.has_held_out:
@@ -116,7 +116,7 @@ class FunctionProblem:
                 # From a start that is already optimal, the loss itself is the only unit left.
                 unit = float(self._above_optimum(np.array(loss))) or abs(loss) or 1.0
             start = Start(checks.cast(params, self.arithmetic.dtype), unit)
-            if len(self._starts) < _COPIES // 2:
+            if len(self._starts) < checks.COPIES // 2:
                 self._starts[seed] = start
         return start
 
@@ -163,8 +163,21 @@ class FunctionProblem:
                 "The gradient is 0 at the start, which is not the optimum, so no optimizer can "
                 "move. Let init draw small random parameters."
             )
+        return gradient, self._work_bytes
+
+    @cached_property
+    def _work_bytes(self) -> int:
         plan: Any = self._gradient_program.compiled.memory_analysis()
-        return gradient, int(plan.temp_size_in_bytes)
+        return int(plan.temp_size_in_bytes)
+
+    def _require_room(self) -> None:
+        """Refuse a loss whose intermediate values would not fit, before it is first run."""
+        advice = "Use a smaller model, or fewer rows."
+        require_memory(self._work_bytes, "The gradient of the loss on all of its data", advice)
+        if self.batch_size and self.batch_size > self.n_rows:
+            whole = self._work_bytes + sum(a.nbytes for a in jax.tree.leaves(self._data))
+            what, advice = f"A batch of {self.batch_size:,} rows", "Use a smaller --batch-size."
+            require_memory(whole * self.batch_size / self.n_rows, what, advice)
 
     @cached_property
     def _gradient_program(self) -> Program:

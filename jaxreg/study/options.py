@@ -13,6 +13,7 @@ from jaxreg.data import DataOptions
 from jaxreg.errors import OptionError
 
 MAX_STEPS = 10_000_000
+MAX_BATCH = 1_000_000_000
 MAX_TRIALS = 10_000
 MAX_SEEDS = 1_000
 DEFAULT_TRIALS = 256
@@ -40,7 +41,7 @@ class Options(Struct, frozen=True, kw_only=True):
     schedule: Literal["tuned", "constant", "exponential", "cosine", "linear", "warmup_cosine"] = (
         "tuned"
     )
-    batch_size: Annotated[int, Meta(ge=1)] | None = None
+    batch_size: Annotated[int, Meta(ge=1, le=MAX_BATCH)] | None = None
     seeds: Annotated[int, Meta(ge=1, le=MAX_SEEDS)] | None = None
     seed: Annotated[int, Meta(ge=0, le=2**63 - 1)] = 0
     dtype: Literal["float64", "float32", "bfloat16", "tf32"] = "float64"

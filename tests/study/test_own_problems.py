@@ -18,11 +18,16 @@ from tests import plain
 
 X, Y = plain.make_data(64, 3, noise=0, targets=(2,))
 START = {"first": np.eye(3, 4) + 0.1, "second": np.eye(4, 2) - 0.2, "bias": 0.0}
+VAST = np.broadcast_to(np.float32(1), (10**6, 10**6))
 
 
 def loss(params, batch):
     x, y = batch
     return jnp.mean((x @ params["first"] @ params["second"] + params["bias"] - y) ** 2)
+
+
+def all_pairs(w, _):
+    return jnp.sum(jnp.sort(jnp.outer(w, w))[:, 0])
 
 
 def problem(**others):
@@ -209,7 +214,12 @@ def test_an_edit_to_the_loss_its_helper_or_its_data_is_never_served_stale(tmp_pa
             "gradient is 0",
         ),
         (jaxreg.Problem(loss, lambda key: {**START, "bias": 0}, (X, Y)), {}, "whole number"),
-        (problem(), {"batch_size": 10**12}, "smaller --batch-size"),
+        (problem(), {"batch_size": 10**9}, "smaller --batch-size"),
+        (problem(), {"batch_size": 10**30}, "batch_size"),
+        (jaxreg.Problem(loss, lambda key: np.zeros(0)), {}, "no parameters"),
+        (jaxreg.Problem(loss, lambda key: VAST), {}, "Training 1,000,000,000,000 parameters"),
+        (problem(data=VAST), {}, "Copying the problem's data"),
+        (jaxreg.Problem(all_pairs, lambda key: np.ones(10**6)), {}, "gradient of the loss on all"),
     ],
 )
 def test_a_mistake_is_named(data, options, words):
