@@ -179,9 +179,14 @@ class SteadyTester(Tester[Sweep]):
         room, rivals = max(self.runs.width, NARROW) // groups, by_score(rivals)
         claims = [trial for trial in rivals if _claims(trial)] if depth > 1 else []
         if not claims:
-            return [(trial, 1, bar - 1) for trial in rivals[: max(room, 2)]]
+            # A run that has left the tolerance looks quick, but will mostly leave it again. Such
+            # runs wait for a bar, which makes them cheap to rule out, and then go all at once.
+            fresh = [t for t in rivals if t.outcome.first_hit is None or t.outcome.holding]
+            due = rivals if leader and not fresh else (fresh or rivals)[: max(room, 2)]
+            return [(trial, 1, bar - 1) for trial in due]
         # Once a claim has failed, a few copies of several trials find a sound one sooner.
-        copies = _FEW if wary and not self.wide and claims[0].depth < _FEW else depth
+        doubted = wary and not self.wide and len(claims) > 1 and not claims[0].outcome.complete
+        copies = _FEW if doubted else depth
         untried = [trial for trial in claims if trial.depth < copies]
         return [(trial, copies, trial.outcome.cost) for trial in untried[: max(room // copies, 1)]]
 
@@ -208,7 +213,7 @@ class SteadyTester(Tester[Sweep]):
                 trial.chaotic |= not all(
                     _agrees(own.gaps, o.gaps, steps, tolerance) for o in others
                 )
-                if copies == _ALL and not (briefly[trial] or trial.chaotic):
+                if copies == _ALL and not briefly[trial]:
                     trial.traces = own
 
     def _run(self, lanes: Sequence[Lane]) -> list[Traces]:
