@@ -31,12 +31,14 @@ class Lane(NamedTuple):
         horizon: It is given up once it is outside the tolerance after this many evaluations.
         race: Lanes of one race end once any of them has stayed within the tolerance for a while.
             With None it goes on to the end of the budget.
+        earliest: It ends no race before this many evaluations.
     """
 
     values: Values
     copy: int = 0
     horizon: float = math.inf
     race: int | None = None
+    earliest: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -147,9 +149,9 @@ class Sweep:
         each = values, jax.tree.map(lambda offsets: offsets[copies], self._offsets)
         if self._devices > 1:
             each = put(each, split(view.mesh))
-        horizons = np.array([lane.horizon for lane in lanes], np.float64)
+        limits = np.array([(lane.earliest, lane.horizon) for lane in lanes], np.float64)
         races = np.array([np.nan if lane.race is None else lane.race for lane in lanes], np.float64)
-        rules = horizons, races[:, None] == races, np.float64(tolerance * start.gap_unit)
+        rules = limits, races[:, None] == races, np.float64(tolerance * start.gap_unit)
         return each, (
             view.objective,
             view.gauge,
@@ -176,12 +178,12 @@ class Sweep:
         gauge: Any,
         start: Params,
         batches: jax.Array | None,
-        horizons: jax.Array,
+        limits: jax.Array,
         rivals: jax.Array,
         tolerated: jax.Array,
     ) -> tuple[Any, ...]:
         stride, gauge = self.task.stride, objective if gauge is None else gauge
-        chunks, length = self._chunks
+        (chunks, length), (earliest, horizons) = self._chunks, limits.T
         objective = objective if offset is None else _Offset(objective, offset)
         loop = Loop(self.tunable, arguments, objective, self.task.arithmetic)
         carry = loop.begin(start, None if batches is None else batches[0])
@@ -213,7 +215,7 @@ class Sweep:
             spent = ((done + 1) * length - 1) * stride + (extra[0][:, -1] if extra else 0)
             within = excess[:, -1] <= tolerated
             alive &= within | ((spent < horizons) & jnp.isfinite(excess[:, -1]))
-            settled = alive & within & (excess[:, 0] <= tolerated)
+            settled = alive & within & (excess[:, 0] <= tolerated) & (spent >= earliest)
             alive &= ~jnp.any(rivals & settled[None], axis=1)
             return carry, records, done + 1, alive, alive.any() & (done + 1 < chunks)
 

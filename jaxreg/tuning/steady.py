@@ -26,7 +26,9 @@ _RUNNER_UP = 1.15  # trials this near the best run until they settle, for the se
 _FAR_BEHIND = 6.0  # times the best of all searches; beyond it, a trial's pace has to steer
 _STRAYING = 3.0  # seven copies are a small sample of all the ways to round
 _VISIBLE = 1e-4  # the share of the tolerance from which an error may move a step count
-_CHAOS_PENALTY = 2.0
+_CHAOS_PENALTY, _RELAPSE_PENALTY = 2.0, 4.0
+_WATCHED = 6.0  # times the best cost: most runs that will leave the tolerance have done so by then
+_SWINGING = 1.3  # times its first hit: until then, a run may be outside and still about to settle
 _NUDGE = 1e-3  # of each range: about the rounding of a setting to two or three digits
 _NEEDLE = 1.15  # a winner whose neighbours mostly cost this much more yields to one that does not
 _STAND_INS = 3
@@ -36,6 +38,12 @@ def _claims(trial: Trial) -> bool:
     """Whether it has settled, and nothing seen since speaks against that."""
     outcome = trial.outcome
     return outcome.holding and not trial.chaotic and (outcome.complete or not trial.depth)
+
+
+def _has_left(trial: Trial) -> bool:
+    """Whether it has been within the tolerance, and was outside it well after that."""
+    outcome = trial.outcome
+    return not outcome.holding and outcome.steps_run > _SWINGING * (outcome.first_hit or math.inf)
 
 
 @dataclass(eq=False)
@@ -56,14 +64,10 @@ class SteadyTester(Tester[Sweep]):
     def screen(self, new: Sequence[Trial], earlier: Sequence[Trial], progress: float) -> None:
         searches = {trial.search for trial in new}
         groups = {k: [t for t in earlier if k in (POOLED, t.search)] for k in searches}
-        # An adaptive method's quickest settings are often chaotic, and at a constant rate often
-        # leave the tolerance again. Searches must hear of that while they can still turn away.
-        doubtful = len(searches) > 1 or (DECAY not in self.tunable.axes and len(earlier) % 32 == 0)
-        if (
-            progress > 0.3
-            and doubtful
-            and not (self.wide or self.tunable.method.rotation_invariant)
-        ):
+        # An adaptive method's quickest settings are often chaotic. Searches must hear of that
+        # while they can still turn away.
+        doubtful = len(searches) > 1 and not self.tunable.method.rotation_invariant
+        if progress > 0.3 and doubtful and not self.wide:
             tops = (by_score([t for t in group if _claims(t)])[:1] for group in groups.values())
             self._check([(t, _FEW, t.outcome.cost) for top in tops for t in top if t.depth < _FEW])
         bars = {
@@ -71,12 +75,23 @@ class SteadyTester(Tester[Sweep]):
             for k, group in groups.items()
         }
         cap = _FAR_BEHIND * min((t.outcome.cost for t in earlier if _claims(t)), default=math.inf)
-        lanes = [Lane(t.values, 0, min(_RUNNER_UP * bars[t.search], cap), t.search) for t in new]
+        lanes = []
+        for trial in new:
+            bar = bars[trial.search]
+            earliest = _WATCHED * bar if self._relapses and bar < math.inf else 0
+            lanes.append(Lane(trial.values, 0, min(_RUNNER_UP * bar, cap), trial.search, earliest))
         for trial, traces in zip(new, self._run(lanes), strict=True):
             self._record(trial, traces)
 
+    @property
+    def _relapses(self) -> bool:
+        """Whether quick runs often leave the tolerance again: Adam's do, at a constant rate."""
+        return DECAY not in self.tunable.axes and not self.tunable.method.rotation_invariant
+
     def ranked(self, trials: Sequence[Trial]) -> tuple[list[Trial], np.ndarray]:
         scores = {t: t.outcome.score * (_CHAOS_PENALTY if t.chaotic else 1) for t in trials}
+        for trial in filter(_has_left, trials) if self._relapses else ():
+            scores[trial] *= _RELAPSE_PENALTY
         ranked = sorted(scores, key=scores.__getitem__)
         return ranked, log_regrets([scores[trial] for trial in ranked])
 
@@ -181,7 +196,7 @@ class SteadyTester(Tester[Sweep]):
         if not claims:
             # A run that has left the tolerance looks quick, but will mostly leave it again. Such
             # runs wait for a bar, which makes them cheap to rule out, and then go all at once.
-            fresh = [t for t in rivals if t.outcome.first_hit is None or t.outcome.holding]
+            fresh = [trial for trial in rivals if not _has_left(trial)]
             due = rivals if leader and not fresh else (fresh or rivals)[: max(room, 2)]
             return [(trial, 1, bar - 1) for trial in due]
         # Once a claim has failed, a few copies of several trials find a sound one sooner.

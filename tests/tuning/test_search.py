@@ -115,3 +115,14 @@ def test_a_minibatch_winner_converges_on_seeds_that_it_never_saw(seed):
     data = "synthetic:rows=200,features=4,condition=1,noise=1"
     found = jaxreg.compare(data, optimizers="sgd", batch_size=16, trials=128, seed=seed)
     assert found["sgd"].converged
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_adam_at_a_constant_rate_is_not_lured_by_runs_that_leave_the_tolerance(seed):
+    """Such runs reach it first. A search that steers by them ends at over 500 steps here."""
+    data = "synthetic:rows=500,features=30,condition=30,seed=5"
+    few, many = (
+        jaxreg.compare(data, optimizers="adam", schedule="constant", trials=trials, seed=seed)
+        for trials in (64, 256)
+    )
+    assert few["adam"].steps <= 2 * many["adam"].steps
