@@ -10,8 +10,9 @@ from jaxreg.results.scores import floored
 # Searches that agree may all have missed a better basin, so a lead must always exceed this factor.
 # A loss has no natural unit, and no factor suits every one.
 _LEAST_LEAD = {"steps": 1.1, "gap": 1.25, "loss": 1.0, "held_out": 1.0}
-# The spread taken for a lone search, and the least for a chaotic result.
-_ASSUMED_SPREAD = {"steps": 1.5, "gap": 2.0, "loss": 1.0, "held_out": 1.0}
+# The spread taken for a lone search, and the least for a chaotic result. That of a loss asks for
+# the same lead as a gap does, about 1.5: a positive loss moves by a smaller factor than its gap.
+_ASSUMED_SPREAD = {"steps": 1.5, "gap": 2.0, "loss": 4.0, "held_out": 4.0}
 # A winner is the best of its searches, so another run falls behind it by more than it gains on it.
 # These are the shares of its spread that the one ahead may lose, and the one behind may gain.
 _MAY_LOSE = 1.0

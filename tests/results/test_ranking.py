@@ -166,6 +166,16 @@ def test_losses_that_differ_by_rounding_share_a_place():
     assert list(places(found).values()) == [1, 1, 3]
 
 
+@pytest.mark.parametrize(("searches", "expected"), [(0, [1, 1, 3]), (4, [1, 2, 3])])
+def test_a_small_lead_in_loss_needs_searches_that_agree(searches, expected):
+    tuning = {"searched": searched("x"), "trials": 16}
+    results = [
+        finished(str(loss), None, loss, search_scores=[loss] * searches, **tuning)
+        for loss in (0.05, 0.06, 0.2)
+    ]
+    assert list(places(comparison(*results, on=BY_LOSS)).values()) == expected
+
+
 def test_the_held_out_loss_ranks_when_it_was_tuned_for():
     a, b = finished("a", 1e-6, 0.1, held_out_loss=0.9), finished("b", 0.1, 0.3, held_out_loss=0.5)
     found = comparison(a, b, on=case(score="held_out", **NETWORK))
