@@ -11,7 +11,7 @@ import numpy as np
 from jaxreg.engine.stepper import Inputs, Stepper, span
 from jaxreg.engine.task import Seed, Task, Traces
 from jaxreg.problems.interface import Stack
-from jaxreg.runtime.devices import on_cpu, put, replicated
+from jaxreg.runtime.devices import on_cpu
 from jaxreg.runtime.programs import Program
 from jaxreg.solvers import Params, Tunable, Values
 from jaxreg.timing import Deadline
@@ -24,6 +24,7 @@ class Run:
     Attributes:
         steppers: Shared between settings of one optimizer, so that all report what its first
             compilation took.
+        records: For a run that is never timed, the checkpoints that one call records.
     """
 
     task: Task
@@ -31,17 +32,19 @@ class Run:
     values: Values
     cached: bool = True
     steppers: dict[str, Stepper] = field(default_factory=dict)
+    records: int = 0
 
     def __post_init__(self) -> None:
         self.tunable, self.values = self.tunable.simplest(self.values)
-        self.stepper = stepper_for(self.task, self.tunable, self.steppers, cached=self.cached)
+        self.stepper = stepper_for(
+            self.task, self.tunable, self.steppers, cached=self.cached, records=self.records
+        )
         self.mesh = self.stepper.mesh
 
     def job(self, steps: int, seed: int = 0) -> Callable[[], tuple[jax.Array, ...]]:
         """Return a call that takes the first `steps` steps. Its outputs end with the parameters."""
         inputs, carry = self._begin(Seed(seed))
-        placed = put(span(0, 1, steps), replicated(self.mesh))
-        return self.stepper.loop(inputs, carry, 1, steps).bind(inputs, carry, placed)
+        return self.stepper.loop(inputs, carry, 1, steps).bind(inputs, carry, span(0, 1, steps))
 
     def end_of(self, outputs: tuple[jax.Array, ...]) -> tuple[Params, int]:
         """Return a job's parameters, and the gradients that it took beyond one a step."""
@@ -113,18 +116,21 @@ class Run:
 
     def _begin(self, seed: Seed) -> tuple[Inputs, Any]:
         inputs = self.stepper.inputs(self.values, self.task.start(seed).params, seed)
-        arguments, start = put((inputs.arguments, inputs.start), replicated(self.mesh))
-        inputs = inputs._replace(arguments=arguments, start=start)
         return inputs, list(self.stepper.begin(inputs)(inputs))
 
 
 def stepper_for(
-    task: Task, tunable: Tunable, known: dict[str, Stepper], *, cached: bool = True
+    task: Task,
+    tunable: Tunable,
+    known: dict[str, Stepper],
+    *,
+    cached: bool = True,
+    records: int = 0,
 ) -> Stepper:
     """Return the optimizer's steps on the real problem, from `known` if they are there."""
     key = repr((tunable.names, tunable.schedule, tunable.constants))
     if key not in known:
-        known[key] = Stepper(task, tunable, *task.problem.real, cached=cached)
+        known[key] = Stepper(task, tunable, *task.problem.real, cached, records)
     return known[key]
 
 

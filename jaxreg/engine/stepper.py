@@ -112,16 +112,19 @@ class Stepper:
             carry = lax.fori_loop(
                 0, stride, step, state[0], unroll=unroll if known_stride else None
             )
-            now = carry.extra, loop.params(carry)
-            write = partial(lax.dynamic_update_index_in_dim, index=done, axis=0)
-            return carry, jax.tree.map(write, state[1], now)
+            write = partial(
+                lax.dynamic_update_index_in_dim, index=done, axis=0, allow_negative_indices=False
+            )
+            return carry, jax.tree.map(write, state[1], record(carry))
+
+        def record(carry: Carry) -> tuple[jax.Array | None, Params]:
+            return carry.extra if loop.counts_extra else None, loop.params(carry)
 
         carry = jax.tree.unflatten(jax.tree.structure(first), leaves)
-        records = jax.tree.map(
-            lambda a: jnp.zeros((capacity, *a.shape), a.dtype), (carry.extra, loop.params(carry))
-        )
-        carry, records = lax.fori_loop(0, count, recorded, (carry, records))
-        return carry, records, loop.params(carry)
+        records = jax.tree.map(lambda a: jnp.zeros((capacity, *a.shape), a.dtype), record(carry))
+        carry, (extras, records) = lax.fori_loop(0, count, recorded, (carry, records))
+        extras = jnp.zeros(capacity, jnp.int32) if extras is None else extras
+        return carry, extras, records, loop.params(carry)
 
     def _begin(self, inputs: Inputs) -> tuple[Loop, Carry]:
         loop = Loop(self.tunable, inputs.arguments, inputs.objective, self.task.arithmetic)

@@ -7,7 +7,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -19,7 +19,7 @@ from jax.experimental import serialize_executable
 from jax.sharding import Mesh
 
 from jaxreg.runtime import cache as disk
-from jaxreg.runtime.devices import Arithmetic, on_cpu, replicated, toolchain
+from jaxreg.runtime.devices import Arithmetic, on_cpu, put, replicated, toolchain
 from jaxreg.runtime.loops import loop_plan
 from jaxreg.timing import Stopwatch
 
@@ -68,8 +68,11 @@ class Program:
             return self._start(jax.tree.leaves(arguments))
 
     def bind(self, *arguments: Any) -> Callable[[], tuple[jax.Array, ...]]:
-        """Return a call on device arrays that waits for the device, and does little else."""
-        start, leaves = self._start, jax.tree.leaves(arguments)
+        """Place the arguments, and return a call that waits for the device and does little else."""
+        start, shared = self._start, replicated(self.mesh)
+        leaves = [
+            a if isinstance(a, jax.Array) else put(a, shared) for a in jax.tree.leaves(arguments)
+        ]
 
         def call() -> tuple[jax.Array, ...]:
             outputs = start(leaves)
@@ -206,10 +209,16 @@ def source_digest(packages: tuple[str, ...] = _TRACED_SOURCE) -> str:
 
 def _key(identity: object, arguments: tuple, mesh: Mesh) -> str:
     leaves, structure = jax.tree.flatten(arguments)
-    types = [(a.shape, str(a.dtype), str(getattr(a, "sharding", ""))) for a in leaves]
-    settings = [jax.config.values[name] for name in _RANDOMNESS]
-    facts = (identity, str(structure), types, settings, toolchain(mesh), source_digest())
+    types = tuple((a.shape, a.dtype, getattr(a, "sharding", None)) for a in leaves)
+    settings = [getattr(jax.config, name) for name in _RANDOMNESS]
+    facts = (identity, str(structure), settings, _describe(types, mesh))
     return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+@lru_cache(_MOST_LOADED)
+def _describe(types: tuple, mesh: Mesh) -> str:
+    """Spelling these out takes longer than a small program runs."""
+    return repr((types, toolchain(mesh), source_digest()))
 
 
 def _recall(key: str, mesh: Mesh) -> Program | None:

@@ -72,12 +72,12 @@ def _one_method(optimizer: Any, learning_rate: Any) -> Method:
     return replace(method, fixed={**method.fixed, method.rate: float(learning_rate)})
 
 
-def _run(spec: CaseSpec, problem: Any, method: Method) -> Run:
+def _run(spec: CaseSpec, problem: Any, method: Method, records: int = 0) -> Run:
     options, tunable = spec.options, spec.tunable(method)
     if method.rate in tunable.axes and tunable.needs_rate:
         raise OptionError(f"{method.name} has no default rate. Give learning_rate.")
     task = Task(problem, options.steps, 0.0, options.batch_size, options.seed, score="gap")
-    return Run(task, tunable, tunable.defaults() | tunable.pinned)
+    return Run(task, tunable, tunable.defaults() | tunable.pinned, records=records)
 
 
 def _train_model(spec: FunctionSpec, method: Method) -> ModelTraining:
@@ -94,7 +94,7 @@ def _train_linear(spec: LinearSpec, method: Method) -> Training:
     with blas_threads_for(dataset.x.shape[1]):  # idle, they would spin on the loop's cores
         posed: Any = pose_unsolved(dataset, spec.formulation)
     require_memory(24 * options.steps * posed.start.size, "The history of the weights")
-    run = _run(spec, LinearProblem(posed, spec.arithmetic, spec.mesh, options.batch_size), method)
-    run.stepper.records = options.steps
+    problem = LinearProblem(posed, spec.arithmetic, spec.mesh, options.batch_size)
+    run = _run(spec, problem, method, records=options.steps)
     path = np.concatenate([stack for _, stack, _ in run.walk(1)], dtype=np.float64)
     return Training(posed, path, dataset, spec.formulation)

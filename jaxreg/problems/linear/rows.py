@@ -196,6 +196,8 @@ def place_rows(problem: Unsolved, arithmetic: Arithmetic, layout: Layout) -> Row
 def move_rows(staged: Rows) -> Rows:
     """Move rows from NumPy to their layout's devices. A CPU adopts the buffers as they are."""
     mesh = staged.layout.mesh
+    if mesh.size == 1:  # in one call, which is most of what a small run costs
+        return put(staged, replicated(mesh))
     with jax.enable_x64(True):
         x, y = jax.make_array_from_process_local_data(split(mesh), (staged.x, staged.y))
     small = {name: getattr(staged, name) for name in ("penalty", "threshold", "optimal_loss")}
