@@ -13,7 +13,8 @@ from jaxreg.errors import JaxregError, ProblemError, explain
 from jaxreg.runtime.failures import device_failure
 from jaxreg.solvers import Params
 
-COPIES = 24  # of the parameters in float64: starts, an optimizer's state, gradients and records
+# Of the parameters in float64: starts, states, gradients and records. Adam beside SGD takes 37.
+_COPIES = 40
 
 
 @contextmanager
@@ -86,7 +87,7 @@ def split_params(model: Any) -> tuple[Params, Callable[[Params], Any]]:
     if not (size := sum(np.size(leaf) for leaf, is_trained in pairs if is_trained)):
         raise ProblemError(f"The problem's init returned no parameters, but {model!r:.80}.")
     # Before any leaf is read: JAX knows the shapes while it is still making the values.
-    require_memory(8 * COPIES * size, f"Training {size:,} parameters", "Use a smaller model.")
+    require_memory(8 * _COPIES * size, f"Training {size:,} parameters", "Use a smaller model.")
     others = [None if is_trained else leaf for leaf, is_trained in pairs]
 
     def merge(params: Params) -> Any:

@@ -22,6 +22,7 @@ from jaxreg.runtime.programs import Program, code_digest, compile_program, trace
 from jaxreg.solvers import Method, Params, Units
 
 _WIDE = Arithmetic()
+_KEPT_STARTS = 12
 _POWER_STEPS = 12
 _NOISY, _LOSS_DIGITS = 1e-2, 1e-6
 # Up to this many parameters times rows, a stack of losses is one call: on a CPU, on a GPU.
@@ -116,7 +117,7 @@ class FunctionProblem:
                 # From a start that is already optimal, the loss itself is the only unit left.
                 unit = float(self._above_optimum(np.array(loss))) or abs(loss) or 1.0
             start = Start(checks.cast(params, self.arithmetic.dtype), unit)
-            if len(self._starts) < checks.COPIES // 2:
+            if len(self._starts) < _KEPT_STARTS:
                 self._starts[seed] = start
         return start
 
