@@ -52,8 +52,10 @@ class FunctionProblem:
         self.size = sum(leaf.size for leaf in jax.tree.leaves(self.template))
         other = jax.tree.leaves(self._initialised((1,))[0])
         self.random_start = not all(map(np.array_equal, jax.tree.leaves(self.template), other))
+        # JAX's caches keep this function, so it must not hold `self` and its copies of the data.
+        loss, merge = problem.loss, self.merge
         self.loss = TracedLoss(
-            lambda params, batch: checks.checked_scalar(problem.loss(self.merge(params), batch))
+            lambda params, batch: checks.checked_scalar(loss(merge(params), batch))
         )
         self._starts: dict[tuple[int, ...], Start] = {}
         self._programs: dict[tuple[bool, int], Program] = {}

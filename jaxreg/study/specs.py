@@ -24,12 +24,21 @@ def names_code(text: str) -> bool:
     return bool(_OBJECT.fullmatch(text)) and text.partition(":")[0].lower() not in BUILTINS
 
 
-def make_spec(data: Any, y: Any, keywords: dict[str, Any], folder: Path = Path()) -> CaseSpec:
-    """Return the case. Row weights are a column's name or position, or an array."""
+def make_spec(
+    data: Any,
+    y: Any,
+    keywords: dict[str, Any],
+    folder: Path = Path(),
+    made: dict[str, Problem] | None = None,
+) -> CaseSpec:
+    """Return the case. Row weights are a column's name or position, or an array.
+
+    `made` keeps users' problems by their text, so that the cases of a study share each one's data.
+    """
     keywords = {key: value for key, value in keywords.items() if value is not None}
     named = isinstance(keywords.get("row_weights"), str | int)
     row_weights = None if named else keywords.pop("row_weights", None)
-    stated = _stated_problem(data, folder)
+    stated = _stated_problem(data, folder, {} if made is None else made)
     if stated is None:
         options, data_options = parse_options(keywords)
         if options.score == "held_out":
@@ -44,16 +53,22 @@ def make_spec(data: Any, y: Any, keywords: dict[str, Any], folder: Path = Path()
     return FunctionSpec(stated, text, options=options)
 
 
-def _stated_problem(data: Any, folder: Path) -> Problem | Network | None:
+def _stated_problem(data: Any, folder: Path, made: dict[str, Problem]) -> Problem | Network | None:
     if not isinstance(data, str):
         return data if isinstance(data, Problem) else None
     if is_file(data):
         return None
     if not names_code(data):
         return parse_builtin(data, NETWORKS)
-    found = load_object(data, folder)
+    if data not in made:
+        made[data] = _load_problem(data, folder)
+    return made[data]
+
+
+def _load_problem(text: str, folder: Path) -> Problem:
+    found = load_object(text, folder)
     with blaming("function"):
         found = found() if callable(found) else found
     if not isinstance(found, Problem):
-        raise OptionError(f"{data} is {type(found).__name__}, not a jaxreg.Problem.")
+        raise OptionError(f"{text} is {type(found).__name__}, not a jaxreg.Problem.")
     return found

@@ -66,9 +66,11 @@ def _parse(document: dict[str, Any], path: Path, overrides: dict[str, Any]) -> S
         raise OptionError(f"{path.name} has no problems. Start each with [[problem]].")
     given = {key: value for key, value in overrides.items() if value is not None}
     cases: dict[str, tuple[CaseSpec, Any]] = {}
+    made: dict[str, Problem] = {}
     for number, problem in enumerate(problems, 1):
         try:
-            for spec, optimizers in _expand(document, problem | given, path.parent, len(cases)):
+            expanded = _expand(document, problem | given, path.parent, len(cases), made)
+            for spec, optimizers in expanded:
                 if spec.name in cases:
                     raise OptionError(f"Two cases are called {spec.name!r}. Give each a name.")
                 cases[spec.name] = spec, optimizers
@@ -94,7 +96,11 @@ def _applies(key: str, point: dict[str, Any]) -> bool:
 
 
 def _expand(
-    defaults: dict[str, Any], own: dict[str, Any], folder: Path, count: int
+    defaults: dict[str, Any],
+    own: dict[str, Any],
+    folder: Path,
+    count: int,
+    made: dict[str, Problem],
 ) -> list[tuple[CaseSpec, Any]]:
     table, specs = defaults | own, dict[str, CaseSpec]()
     table.setdefault("data", "synthetic")
@@ -117,7 +123,7 @@ def _expand(
         data = point.pop("data")
         base = str(name or (data if isinstance(data, str | Path) else "problem"))
         spec = make_spec(
-            _locate(data, generated, folder), None, {"rank_by": "gradients"} | point, folder
+            _locate(data, generated, folder), None, {"rank_by": "gradients"} | point, folder, made
         )
         families = (_family(base, varied, key) for key in ("condition", "batch_size", "data_seed"))
         spec.labels = Labels(_label(base, varied), about, *families)

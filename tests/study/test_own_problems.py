@@ -1,5 +1,6 @@
 """A user's loss over any pytree, under each score, against plain Optax."""
 
+import weakref
 from dataclasses import replace
 
 import jax
@@ -135,6 +136,13 @@ def test_a_loss_that_only_takes_float32_is_measured_in_it():
     ).params == pytest.approx(2)
     with pytest.raises(jaxreg.JaxregError, match="passes float64"):
         jaxreg.train(narrow, learning_rate=0.2)
+
+
+def test_a_released_case_frees_its_copies_of_the_data():
+    spec = make_spec(problem(), None, {})
+    posed = weakref.ref(spec.problem)
+    spec.release()
+    assert posed() is None
 
 
 def partitioned(learning_rate):

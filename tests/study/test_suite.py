@@ -94,3 +94,10 @@ def test_a_problem_is_repeated_over_the_seeds_of_its_data():
     specs = [spec for spec, _ in read_suite(study, {}).cases]
     assert [spec.labels.seed_family for spec in specs] == ["line", "line", "teacher", "teacher"]
     assert len({spec.digest() for spec in specs}) == 4
+
+
+def test_the_cases_of_a_study_share_one_copy_of_a_users_problem(tmp_path):
+    (tmp_path / "my.py").write_text("import jaxreg\ndef make(): return jaxreg.Problem(abs, abs)")
+    data = f"{tmp_path / 'my.py'}:make"
+    suite = read_suite({"problem": [{"data": data, "seed": [0, 1]}, {"data": data}]}, {})
+    assert len({id(spec.stated) for spec, _ in suite.cases}) == 1
