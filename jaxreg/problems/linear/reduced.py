@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxreg.problems.linear.regression import Regression
 from jaxreg.problems.linear.spectrum import MILD_CONDITION
@@ -17,9 +18,12 @@ class Quadratic:
 
     "root" is R with H = R'R: two products a gradient, and accurate at any condition. "hessian" is
     H itself: one product. "diagonal" is its eigenvalues, for weights in its eigenbasis.
+
+    A root is stored `transposed` too, since XLA would otherwise repack it for every product.
     """
 
     matrix: jax.Array
+    transposed: jax.Array | None
     optimum: jax.Array
     optimal_loss: jax.Array
     kind: str = field(metadata={"static": True})
@@ -27,8 +31,9 @@ class Quadratic:
     def _excess_and_gradient(self, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
         # Transposed, so that vmap's lanes become the rows of one matrix product.
         error = (weights.astype(self.optimum.dtype) - self.optimum).T
-        if self.kind == "root":
-            image = error @ self.matrix.T
+        if self.transposed is not None:
+            # JAX 0.12 would fuse the sum into the product, which then takes ten times as long.
+            image = lax.optimization_barrier(error @ self.transposed)
             return jnp.sum(image * image) / 2, (image @ self.matrix).T
         if self.kind == "hessian":
             gradient = error @ self.matrix
@@ -56,5 +61,6 @@ def reduce_problem(problem: Regression, kind: str, dtype: np.dtype) -> tuple[Qua
         kind, matrix = "hessian", root.T @ root
     else:
         kind, matrix = "root", root
-    arrays = [np.asarray(a, dtype) for a in (matrix, optimum, problem.optimal_loss)]
-    return Quadratic(*arrays, kind), start.astype(dtype)  # type: ignore[arg-type, call-arg]
+    arrays = matrix, matrix.T if kind == "root" else None, optimum, np.array(problem.optimal_loss)
+    form = Quadratic(*jax.tree.map(lambda a: np.asarray(a, dtype, order="C"), arrays), kind)
+    return form, start.astype(dtype)  # type: ignore[call-arg]
