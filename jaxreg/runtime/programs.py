@@ -38,6 +38,13 @@ _TIMED: dict[str, Any] = {}
 if jax.__version_info__ >= (0, 12):
     # Its newer library for matrix products takes up to three times as long over the direct solve.
     _TIMED["xla_cpu_experimental_ynn_fusion_type"] = "LIBRARY_FUSION_TYPE_REDUCE"
+# Devices that have a core each gain nothing by splitting an operation among threads, and JAX 0.10
+# fails to compile a native loop in which it has split one.
+_A_CORE_EACH: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+if jax.__version_info__ < (0, 12):
+    _A_CORE_EACH["xla_cpu_prefer_vector_width"] = (
+        512  # the streams of rows then read a tenth faster
+    )
 _RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()
@@ -169,7 +176,8 @@ def compile_program(
 def compile_options(mesh: Mesh, *, timed: bool, plain: bool = False) -> dict[str, Any]:
     """Return XLA's options for a program on these devices."""
     if on_cpu(mesh):
-        return _OPTIONS | (({} if plain else _TIMED) if timed else _HURRIED)
+        speed = ({} if plain else _TIMED) if timed else _HURRIED
+        return _OPTIONS | speed | (_A_CORE_EACH if mesh.size > 1 else {})
     return _OPTIONS | loop_plan(mesh).options
 
 

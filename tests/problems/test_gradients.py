@@ -9,9 +9,9 @@ from scipy.special import expit, huber
 
 from jaxreg.data import read_dataset
 from jaxreg.engine import Lane, Run, Sweep
-from jaxreg.problems.linear.cpu_kernel import VECTORISED
+from jaxreg.problems.linear import layouts
 from jaxreg.problems.linear.direct import direct_solvers
-from jaxreg.problems.linear.posing import Formulation, pose
+from jaxreg.problems.linear.posing import Formulation, pose, pose_unsolved
 from jaxreg.problems.linear.rows import Layout, place_rows
 from jaxreg.runtime.devices import Arithmetic, core_mesh, find_devices
 from jaxreg.runtime.programs import compile_program
@@ -24,9 +24,8 @@ LAYOUTS = {
     "columns": lambda: Layout(find_devices("cpu"), transposed=True),
     "blocks": lambda: Layout(find_devices("cpu"), block_rows=16),
     "blocks on every core": lambda: Layout(core_mesh(), block_rows=32),
+    "streams": lambda: Layout(core_mesh(), block_rows=32, streams=8),
 }
-if VECTORISED:
-    LAYOUTS["streams"] = lambda: Layout(core_mesh(), block_rows=32, streams=8)
 POINTWISE = {
     "squared": lambda z, y: ((z - y) ** 2, 2 * (z - y)),
     "huber": lambda z, y: (2 * huber(0.7, z - y), 2 * np.clip(z - y, -0.7, 0.7)),
@@ -61,6 +60,32 @@ def test_bfloat16_rows_give_the_gradient_of_their_rounded_values(layout):
     expected = 2 * (x @ weights.astype(float) - y) @ x / len(x)
     assert gradient.dtype == weights.dtype
     np.testing.assert_allclose(np.asarray(gradient, float), expected, rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((300, 2100), "bfloat16"), ((259, 12_001), "float64"), ((700, 600), "float32")],
+)
+def test_long_rows_beyond_the_cache_give_their_gradient(monkeypatch, shape, dtype):
+    monkeypatch.setattr(layouts, "CACHE_BYTES", 0)
+    random, arithmetic = np.random.default_rng(0), Arithmetic(dtype)
+    x, y, weights = (
+        random.normal(size=size).astype(arithmetic.dtype) for size in (shape, shape[0], shape[1])
+    )
+    data = read_dataset(x.astype(float), y.astype(float))
+    problem = pose_unsolved(data, Formulation(scale=False, intercept=False))
+    rows = layouts.lay_out(problem, arithmetic, find_devices("cpu"))
+    assert rows.layout.block_rows or shape[0] < 128 * core_mesh().size
+    (gradient,) = compile_program(
+        lambda rows, weights: rows.value_and_gradient(weights)[1],
+        (rows, weights),
+        mesh=rows.layout.mesh,
+        arithmetic=arithmetic,
+        identity=None,
+    )(rows, weights)
+    expected = 2 * (data.x @ weights.astype(float) - data.y) @ data.x / len(x)
+    error = np.linalg.norm(np.asarray(gradient, float) - expected) / np.linalg.norm(expected)
+    assert error < 10 * arithmetic.epsilon
 
 
 @settings(max_examples=12, deadline=None, derandomize=True, database=None)

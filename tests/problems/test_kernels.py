@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from jaxreg.data import read_dataset
-from jaxreg.problems.linear import cpu_kernel, gpu_kernel, layouts
+from jaxreg.problems.linear import gpu_kernel, layouts
 from jaxreg.problems.linear import rows as rows_module
 from jaxreg.problems.linear.losses import LOSSES
 from jaxreg.problems.linear.posing import Formulation, pose
@@ -58,7 +58,6 @@ def test_every_number_of_columns_has_tiles_that_fit_the_stored_rows(monkeypatch,
             assert 1 <= tiles.blocks <= 1024 // tiles.rows
 
 
-@pytest.mark.skipif(not cpu_kernel.VECTORISED, reason="this JAX walks in blocks")
 def test_lanes_and_second_derivatives_pass_through_a_kernels_layout():
     rows, x, y = placed(Layout(core_mesh(), block_rows=32, streams=4), loss="squared")
     lanes = np.arange(12.0).reshape(3, 4)

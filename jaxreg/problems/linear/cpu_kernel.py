@@ -14,6 +14,7 @@ from jaxreg.problems.linear.losses import Loss
 
 # From 0.12 on, XLA takes several sums in one loop without vector instructions.
 VECTORISED = jax.__version_info__ < (0, 12)
+_PIECE = 128  # values of a row that are multiplied at a time where it does not
 
 
 def sum_in_streams(
@@ -22,6 +23,7 @@ def sum_in_streams(
     """Return the sums of the rows' losses and gradients. The rows must fill the streams."""
     wide, length = jnp.promote_types(y.dtype, jnp.float32), len(x) // streams
     weights, wide_y = weights.astype(wide), y.astype(wide)
+    pieces = _cut(weights)
 
     # A closure takes only the arrays that it uses. XLA aborts on an unused one in such a call.
     @jax.jit
@@ -36,11 +38,12 @@ def sum_in_streams(
         def turn(index: jax.Array, sums: tuple[jax.Array, ...]) -> tuple[jax.Array, ...]:
             total, gradient, slopes = sums
             gradient = add_rows(gradient, slopes, jnp.maximum(index - 1, 0))
-            products = [row * weights for row in rows_at(index)]
-            zeros = [jnp.zeros((), wide)] * streams
-            dots = lax.reduce(products, zeros, lambda a, b: list(map(jnp.add, a, b)), (0,))
+            if VECTORISED:
+                dots = _dots_at_once(rows_at(index), weights)
+            else:
+                dots = _dots_in_pieces(x.reshape(streams, length, -1), index, pieces)
             targets = jnp.stack([at(wide_y, index + k * length) for k in range(streams)])
-            pair = jnp.stack(dots).astype(y.dtype), targets.astype(y.dtype)
+            pair = dots.astype(y.dtype), targets.astype(y.dtype)
             slopes = loss.slope(jnp, *pair, threshold).astype(wide)
             return total + loss.value(jnp, *pair, threshold), gradient, slopes
 
@@ -53,6 +56,32 @@ def sum_in_streams(
     # As one native function. XLA would otherwise dispatch each operation of each turn.
     sums = set_xla_metadata(walk(), xla_cpu_small_call="true", inlineable="false")
     return sums[-1], sums[:-1]
+
+
+def _dots_at_once(rows: list[jax.Array], weights: jax.Array) -> jax.Array:
+    products, zeros = [row * weights for row in rows], [jnp.zeros((), weights.dtype)] * len(rows)
+    return jnp.stack(lax.reduce(products, zeros, lambda a, b: list(map(jnp.add, a, b)), (0,)))
+
+
+def _cut(weights: jax.Array) -> jax.Array:
+    """Return pieces. The last ends with the row, and has zeros where it overlaps the one before."""
+    size = min(_PIECE, len(weights))
+    whole = (len(weights) - 1) // size * size
+    overlap = jnp.zeros(whole + size - len(weights), weights.dtype)
+    return jnp.concatenate([weights[:whole], overlap, weights[whole:]]).reshape(-1, 1, size)
+
+
+def _dots_in_pieces(x: jax.Array, index: jax.Array, pieces: jax.Array) -> jax.Array:
+    """Return `x[:, index] @ weights` from sums of vectors. Only long rows repay the last step."""
+    count, _, size = pieces.shape
+
+    def add_piece(k: jax.Array, sums: jax.Array) -> jax.Array:
+        corner = [jnp.zeros_like(index), index, k.astype(index.dtype) * size]
+        part = lax.dynamic_slice(x, corner, (len(x), 1, size), allow_negative_indices=False)
+        return sums + widen(part[:, 0]) * at(pieces, k)
+
+    sums = lax.fori_loop(0, count, add_piece, jnp.zeros((len(x), size), pieces.dtype))
+    return sums @ jnp.ones(size, pieces.dtype)
 
 
 def at(array: jax.Array, index: jax.Array) -> jax.Array:

@@ -22,9 +22,10 @@ from jaxreg.timing import measure
 
 # Below this, a second pass over X comes from the cache, and blocks would only add overhead.
 CACHE_BYTES = 32 << 20
-_WIDEST_BLOCKED = 4096  # beyond this many columns, even a few rows leave a core's cache
-_FEWEST_BLOCKED_ROWS = 20_000  # or the rows that fill up the last blocks would count
-_FEWEST_FOR_LOGARITHMS = 512
+_WIDEST_BLOCKED = 4096  # beyond this many columns, a few rows fill a card's registers
+_FEWEST_BLOCKED_ROWS = 20_000  # or the rows that fill up a card's last blocks would count
+_FEWEST_ROWS_A_CORE = 128  # the same on a CPU
+_LONG_ROW, _LONGEST_IN_BLOCKS = 512, 8192  # beyond the second, a block leaves a core's cache
 _GPU_BLOCK_BYTES = 32 << 20  # around the size of a card's L2 cache
 _RACED_GRADIENTS = 4
 
@@ -53,21 +54,32 @@ def _rule(problem: Unsolved, arithmetic: Arithmetic, mesh: Mesh) -> Layout:
     # With several targets the products are matrix products, which block themselves.
     if problem.start.ndim > 1:
         return Layout(mesh)
-    if n * row_bytes <= CACHE_BYTES or columns > _WIDEST_BLOCKED or n < _FEWEST_BLOCKED_ROWS:
-        return Layout(mesh, transposed=mesh.size == 1 and n > columns)
+    plain = Layout(mesh, transposed=mesh.size == 1 and n > columns)
+    if n * row_bytes <= CACHE_BYTES:
+        return plain
     if on_cpu(mesh):
-        fewest = 16 if VECTORISED or arithmetic.wide else 8  # to stay in the first cache
-        size = 32 if columns <= 32 else 128 if columns <= 256 else fewest
-        # The streams take the loss row by row, which costs more than a short row if it has a log.
-        streamed = VECTORISED and not (problem.loss.labels and columns < _FEWEST_FOR_LOGARITHMS)
-        streams = streamed * (8 if row_bytes < 1024 else 4)
-        return Layout(core_mesh() if mesh.size == 1 else mesh, block_rows=size, streams=streams)
+        cores = core_mesh() if mesh.size == 1 else mesh
+        size = 32 if columns <= 32 else 128 if columns <= 256 else 16 if columns <= 2048 else 8
+        streams = _streams_pay(problem, arithmetic) * (8 if row_bytes < 1024 else 4)
+        shared = Layout(cores, block_rows=size, streams=streams)
+        return shared if n >= _FEWEST_ROWS_A_CORE * cores.size else plain
+    if columns > _WIDEST_BLOCKED or n < _FEWEST_BLOCKED_ROWS:
+        return plain
     # Processes would time differently in a race, and must run the same program.
     if mesh.is_multi_process:
         return Layout(mesh)
     # Few enough rows that those which fill up the last block hardly count.
     most = min(_GPU_BLOCK_BYTES / row_bytes, n / (32 * mesh.size))
     return Layout(mesh, block_rows=1 << int(np.log2(most)))
+
+
+def _streams_pay(problem: Unsolved, arithmetic: Arithmetic) -> bool:
+    columns = len(problem.start)
+    if (
+        VECTORISED
+    ):  # they take the loss row by row, which costs more than a short row if it has a log
+        return columns >= _LONG_ROW or not problem.loss.labels
+    return columns > _LONGEST_IN_BLOCKS or (columns >= _LONG_ROW and arithmetic.name == "bfloat16")
 
 
 def _measured(rows: Rows, arithmetic: Arithmetic) -> Rows:

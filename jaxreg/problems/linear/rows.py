@@ -20,6 +20,7 @@ from jaxreg.problems.linear.regression import Unsolved
 from jaxreg.runtime.devices import AXIS, Arithmetic, on_cpu, put, replicated, split
 
 _TALL_BLOCK_ROWS = 1024  # also the most rows in a tile of the GPU kernel
+_FEWEST_TALL_BLOCKS = 8  # on a core; with fewer, the rows that fill up the last would count
 _ALIGNMENT = 64  # JAX adopts a host buffer at this alignment instead of copying it
 
 
@@ -56,7 +57,7 @@ class Rows:
     """The design and targets on their devices. Rows past `n_rows` are zeros that fill blocks.
 
     `y` has the arithmetic's dtype, and so has `x`, but for bfloat16 on a CPU. There XLA would widen
-    all of X at every use, so its rounded values are kept in float32, or beyond the cache as bits,
+    all of X at every use, so its rounded values are kept in float32, or for the streams as bits,
     which are widened as they are read.
     """
 
@@ -114,8 +115,9 @@ class Rows:
         )(self.x, self.y, *shared)
 
     def in_tall_blocks(self) -> "Rows":
-        """Return the same rows in the taller blocks that a matrix product wants."""
+        """Return the same rows in the taller blocks that a matrix product wants, or in none."""
         size = self.layout.block_rows and max(self.layout.block_rows, _TALL_BLOCK_ROWS)
+        size *= len(self.y) % (self.layout.mesh.size * _TALL_BLOCK_ROWS) == 0
         return replace(self, layout=replace(self.layout, block_rows=size))
 
     def value_and_gradient(self, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -215,7 +217,9 @@ def stage_rows(problem: Unsolved, arithmetic: Arithmetic, layout: Layout) -> Row
         own = slice(jax.process_index(), None, processes)
     multiple = _ALIGNMENT if mesh.size > 1 else 1
     if layout.block_rows or layout.tiles:
-        multiple = max(layout.block_rows, _TALL_BLOCK_ROWS)
+        few = problem.n_rows < _FEWEST_TALL_BLOCKS * _TALL_BLOCK_ROWS * mesh.size
+        short = few and on_cpu(mesh) and not layout.tiles
+        multiple = max(layout.block_rows, _ALIGNMENT // 4 if short else _TALL_BLOCK_ROWS)
     padded = -(-problem.n_rows // (mesh.size * multiple)) * len(mesh.local_devices) * multiple
     stored = _aligned_zeros((columns, padded) if layout.transposed else (padded, columns), dtype)
     x, y = stored.T if layout.transposed else stored, _aligned_zeros((padded, *targets), dtype)
@@ -226,7 +230,7 @@ def stage_rows(problem: Unsolved, arithmetic: Arithmetic, layout: Layout) -> Row
         for part in (x[:n].T, y[:n].T):
             np.multiply(part, np.sqrt(dataset.row_weights[own]), out=part, casting="unsafe")
     if arithmetic.name == "bfloat16" and on_cpu(mesh):
-        stored = stored.view(np.uint16) if layout.block_rows else stored.astype(np.float32)
+        stored = stored.view(np.uint16) if layout.streams else stored.astype(np.float32)
     penalty = problem.penalty.reshape(-1, *(1 for _ in targets))
     small = (
         penalty.astype(dtype) if penalty.any() else None,
