@@ -21,9 +21,11 @@ _ARRAY_NAMES = [re.compile(name, re.I) for name in ("x", "y", "(row|sample)_weig
 _BLAS_CELLS = 2**20  # below this, waking the BLAS threads costs more than they save
 
 
-def array_dataset(data: Any, y: Any, options: DataOptions, row_weights: Any) -> Dataset:
+def array_dataset(
+    data: Any, y: Any, options: DataOptions, row_weights: Any, keep_float32: bool = False
+) -> Dataset:
     """Return arrays as a dataset. Without `y`, the target is among the columns of `data`."""
-    table = as_floats(data, "X")
+    table = as_floats(data, "X", keep_float32 and y is not None)
     table = table[:, None] if table.ndim == 1 else table
     if 0 in table.shape:
         raise DataError(f"X has shape {table.shape}: it needs at least one row and one column.")
@@ -88,7 +90,7 @@ def array_features(data: Any, encoder: Encoder) -> Floats:
     return x
 
 
-def as_floats(values: Any, name: str) -> Floats:
+def as_floats(values: Any, name: str, keep_float32: bool = False) -> Floats:
     """Return a vector or matrix as float64, or say why it is not one."""
     if hasattr(values, "toarray"):
         require_memory(16.0 * np.prod(values.shape, dtype=float), f"Making sparse {name} dense")
@@ -97,7 +99,7 @@ def as_floats(values: Any, name: str) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
-        if array.dtype != np.float64:
+        if array.dtype != np.float64 and not (keep_float32 and array.dtype == np.float32):
             require_memory(8 * array.size, f"Converting {name} to float64")
             with np.errstate(over="ignore"):
                 array = array.astype(np.float64)

@@ -24,6 +24,7 @@ def read_dataset(
     *,
     row_weights: Any = None,
     intercept: bool = True,
+    keep_float32: bool = False,
 ) -> Dataset:
     """Return a file, a data frame or arrays as finite float64 features and targets.
 
@@ -33,6 +34,7 @@ def read_dataset(
         options: Roles of the columns, and overrides for the guesses.
         row_weights: Each row's weight, or the name of their column.
         intercept: Whether the model has one, which then stands for the first level of a category.
+        keep_float32: Leave an array of features in float32, for a caller that only copies it.
     """
     if y is not None and options.target:
         raise OptionError("Give the target once: as y or as target, not both.")
@@ -49,7 +51,7 @@ def read_dataset(
 
         return next(stream_dataset(data, options, whole=True, intercept=intercept))
     if not _is_frame(data):
-        return array_dataset(data, y, options, row_weights)
+        return array_dataset(data, y, options, row_weights, keep_float32)
     from jaxreg.data.tables import table_datasets
     from jaxreg.data.typed import open_frame_with
 

@@ -48,6 +48,7 @@ def load_source(
     row_weights: Any = None,
     *,
     intercept: bool | None = None,
+    keep_float32: bool = False,
 ) -> Source:
     """Read or generate the data, for a model with the `intercept` that the user asked for."""
     path = file_of(data)
@@ -58,7 +59,12 @@ def load_source(
         return Source(builtin.generate(), data, intercept, builtin=True)
     intercept = intercept is None or bool(intercept)
     dataset = reader.read_dataset(
-        path or data, y, options, row_weights=row_weights, intercept=intercept
+        path or data,
+        y,
+        options,
+        row_weights=row_weights,
+        intercept=intercept,
+        keep_float32=keep_float32,
     )
     return Source(dataset, "data" if path is None else path.name, intercept)
 

@@ -34,13 +34,13 @@ _LARGEST_NARROW = 1e18
 
 @dataclass(eq=False)
 class LinearSpec(CaseSpec):
-    """Data with the options of its reader. With `scale` off, the options cannot turn it on."""
+    """Data with the options of its reader. Only training may `keep_float32` features as such."""
 
     data: Any
     data_options: DataOptions = field(default_factory=DataOptions)
     y: Any = None
     row_weights: Any = None
-    scale: bool = True
+    keep_float32: bool = False
 
     @property
     def name(self) -> str:
@@ -78,7 +78,12 @@ class LinearSpec(CaseSpec):
         if self._in_blocks:
             return Source(next(self._read()), Path(self.data).name, intercept is not False)
         return load_source(
-            self.data, self.y, self.data_options, self.row_weights, intercept=intercept
+            self.data,
+            self.y,
+            self.data_options,
+            self.row_weights,
+            intercept=intercept,
+            keep_float32=self.keep_float32,
         )
 
     @cached_property
@@ -101,7 +106,7 @@ class LinearSpec(CaseSpec):
             loss=options.loss,
             ridge=options.ridge,
             intercept=source.intercept,
-            scale=self.scale and options.scale and not source.builtin,
+            scale=options.scale and not source.builtin,
             huber_delta=options.huber_delta,
             start=options.start,
             seed=options.seed,

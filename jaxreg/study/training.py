@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from jaxreg.data import require_memory
 from jaxreg.engine import Run, Seed, Task
@@ -50,7 +51,8 @@ def train(
         if isinstance(spec, FunctionSpec):
             return _train_model(spec, method)
         assert isinstance(spec, LinearSpec)
-        spec.scale = bool(options.get("scale"))
+        unscaled = structs.replace(spec.options, scale=bool(options.get("scale")))
+        spec = replace(spec, options=unscaled, keep_float32=unscaled.degree == 1)
         return _train_linear(spec, method)
     except (JaxregError, MemoryError):
         raise

@@ -97,3 +97,12 @@ def test_the_exact_answer_is_sought_only_when_asked_for_and_never_on_changed_dat
     x *= 2
     with pytest.raises(jaxreg.JaxregError, match="has been changed"):
         _ = run.exact_weights
+
+
+def test_float32_features_are_trained_on_as_given_and_solved_in_float64():
+    x, y = plain.make_data(noise=1)
+    x = (x + 100).astype(np.float32)
+    narrow, wide = (jaxreg.train(a, y, learning_rate=1e-5, steps=9) for a in (x, x.astype(float)))
+    np.testing.assert_array_equal(narrow.weight_history, wide.weight_history)
+    expected = np.linalg.lstsq(np.c_[x, np.ones(len(x))], y, rcond=None)[0]
+    np.testing.assert_allclose(narrow.exact_weights, expected[:-1], rtol=1e-9)

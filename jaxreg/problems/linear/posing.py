@@ -43,7 +43,7 @@ def pose(dataset: Dataset, formulation: Formulation) -> Regression:
     """Return the problem of minimising `formulation` over rows that are in memory."""
     n, d = dataset.x.shape
     require_memory(8 * (n + 6 * min(n, d)) * d, f"Comparing optimizers on {n:,} x {d:,} values")
-    rows = _rows_for(dataset, formulation)
+    rows = _rows_for(replace(dataset, x=np.asarray(dataset.x, np.float64)), formulation)
     solution = solve_least_squares(
         rows.x,
         rows.y,
@@ -67,9 +67,8 @@ def pose_unsolved(dataset: Dataset, formulation: Formulation) -> Unsolved:
     penalty = _penalty(scaling, formulation)
     start = _start((len(penalty), *rows.y.shape[1:]), formulation)
     threshold = formulation.huber_delta or 0.0
-    return Unsolved(
-        rows, rows.y, n, scaling, LOSSES[formulation.loss], threshold, penalty, start, 0.0
-    )
+    loss = LOSSES[formulation.loss]
+    return Unsolved(rows, rows.y, n, scaling, loss, threshold, penalty, start, 0.0, 1.0)
 
 
 def _rows_for(dataset: Dataset, formulation: Formulation) -> Dataset:

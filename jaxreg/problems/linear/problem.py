@@ -65,10 +65,7 @@ class LinearProblem:
 
     @cached_property
     def _start(self) -> Start:
-        regression = self.regression
-        return Start(
-            regression.start.astype(self.arithmetic.dtype), getattr(regression, "gap_unit", 1.0)
-        )
+        return Start(self.regression.start.astype(self.arithmetic.dtype), self.regression.gap_unit)
 
     def excess(self, stack: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):

@@ -22,6 +22,7 @@ class Unsolved:
         targets: The scaled y of those rows.
         threshold: Where Huber's loss turns linear.
         optimal_loss: 0 until it is solved.
+        gap_unit: The excess loss that counts as a gap of 1; 1 until it is solved.
     """
 
     dataset: Dataset | None
@@ -33,6 +34,7 @@ class Unsolved:
     penalty: Array
     start: Array
     optimal_loss: float
+    gap_unit: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,6 @@ class Regression(Unsolved):
         spectrum: Of that Hessian.
         condition: Of the Hessian at the optimum, over its range.
         reference_error: How far `optimal_loss` may lie above the true minimum.
-        gap_unit: The excess loss that counts as a gap of 1.
         target_size: The root mean square of the targets, which sets the size of rounding errors.
         gradient_noise: The excess loss that averaging the gradients of one row would leave.
     """
@@ -57,7 +58,6 @@ class Regression(Unsolved):
     rank: int
     solver: str
     reference_error: float
-    gap_unit: float
     target_size: float
     gradient_noise: float
 
