@@ -46,6 +46,13 @@ def _has_left(trial: Trial) -> bool:
     return not outcome.holding and outcome.steps_run > _SWINGING * (outcome.first_hit or math.inf)
 
 
+def _worth_watching(trials: Sequence[Trial]) -> bool:
+    """Whether runs have left the tolerance often enough, beside those seen to stay within it."""
+    outcomes = [trial.outcome for trial in trials if trial.outcome.holding]
+    stayed = sum(o.complete or o.steps_run > _WATCHED / 2 * o.steps for o in outcomes)
+    return stayed < NARROW / 2 + 2 * sum(map(_has_left, trials))
+
+
 @dataclass(eq=False)
 class SteadyTester(Tester[Sweep]):
     """The winner is the cheapest trial on whose step count all copies agree."""
@@ -75,10 +82,10 @@ class SteadyTester(Tester[Sweep]):
             for k, group in groups.items()
         }
         cap = _FAR_BEHIND * min((t.outcome.cost for t in earlier if _claims(t)), default=math.inf)
-        lanes = []
+        lanes, watching = [], self._relapses and _worth_watching(earlier)
         for trial in new:
             bar = bars[trial.search]
-            earliest = _WATCHED * bar if self._relapses and bar < math.inf else 0
+            earliest = _WATCHED * bar if watching and bar < math.inf else 0
             lanes.append(Lane(trial.values, 0, min(_RUNNER_UP * bar, cap), trial.search, earliest))
         for trial, traces in zip(new, self._run(lanes), strict=True):
             self._record(trial, traces)
@@ -200,7 +207,7 @@ class SteadyTester(Tester[Sweep]):
             due = rivals if leader and not fresh else (fresh or rivals)[: max(room, 2)]
             return [(trial, 1, bar - 1) for trial in due]
         # Once a claim has failed, a few copies of several trials find a sound one sooner.
-        doubted = wary and not self.wide and len(claims) > 1 and not claims[0].outcome.complete
+        doubted = wary and not self.wide and len(claims) > 1 and claims[0].depth < _FEW
         copies = _FEW if doubted else depth
         untried = [trial for trial in claims if trial.depth < copies]
         return [(trial, copies, trial.outcome.cost) for trial in untried[: max(room // copies, 1)]]
@@ -212,16 +219,19 @@ class SteadyTester(Tester[Sweep]):
         briefly = {
             t: line_search and t.depth != 1 and t.outcome.steps_run < budget for t, _, _ in checks
         }
+        # Of a trial that is known to hold, a few copies need only show where they settle.
+        known = {t for t, copies, _ in checks if copies == _FEW and t.outcome.converged}
         lanes: list[Lane] = []
         for trial, copies, horizon in checks:
             for copy in range(copies):
-                lanes.append(
-                    Lane(trial.values, copy, horizon, len(lanes) if briefly[trial] else None)
-                )
+                race = len(lanes) if briefly[trial] or trial in known else None
+                earliest = _RUNNER_UP * trial.outcome.cost * (trial in known)
+                lanes.append(Lane(trial.values, copy, horizon, race, earliest))
         runs = iter(self._run(lanes))
         for trial, copies, _ in checks:
             own, *others = (next(runs) for _ in range(copies))
-            self._record(trial, own, settling_is_enough=briefly[trial])
+            if trial not in known:
+                self._record(trial, own, settling_is_enough=briefly[trial])
             trial.depth = max(trial.depth, copies) if trial.outcome.converged else 1
             if trial.outcome.converged:
                 steps, tolerance = trial.outcome.steps, self.task.tolerance
