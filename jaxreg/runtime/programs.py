@@ -42,9 +42,7 @@ if jax.__version_info__ >= (0, 12):
 # fails to compile a native loop in which it has split one.
 _A_CORE_EACH: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 if jax.__version_info__ < (0, 12):
-    _A_CORE_EACH["xla_cpu_prefer_vector_width"] = (
-        512  # the streams of rows then read a tenth faster
-    )
+    _A_CORE_EACH["xla_cpu_prefer_vector_width"] = 512  # streams of rows read a tenth faster
 _RANDOMNESS = ("jax_default_prng_impl", "jax_threefry_partitionable")
 _loaded: OrderedDict[str, "Program"] = OrderedDict()
 _loaded_lock = threading.Lock()

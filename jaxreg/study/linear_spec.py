@@ -10,7 +10,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxreg.data import DataOptions, Dataset, stream_dataset
+from jaxreg import data as reader
+from jaxreg.data import DataOptions, Dataset
 from jaxreg.datasets.builtin import parse_builtin
 from jaxreg.datasets.marks import suspect_marks
 from jaxreg.datasets.powers import with_powers
@@ -186,7 +187,7 @@ class LinearSpec(CaseSpec):
 
     def _read(self) -> Iterator[Dataset]:
         if self._in_blocks:
-            return stream_dataset(
+            return reader.stream_dataset(
                 self.data, self.data_options, intercept=self.options.intercept is not False
             )
         return iter([self._as_read.dataset])

@@ -75,9 +75,8 @@ def _rule(problem: Unsolved, arithmetic: Arithmetic, mesh: Mesh) -> Layout:
 
 def _streams_pay(problem: Unsolved, arithmetic: Arithmetic) -> bool:
     columns = len(problem.start)
-    if (
-        VECTORISED
-    ):  # they take the loss row by row, which costs more than a short row if it has a log
+    if VECTORISED:
+        # They take the loss row by row, which costs more than a short row if it has a logarithm.
         return columns >= _LONG_ROW or not problem.loss.labels
     return columns > _LONGEST_IN_BLOCKS or (columns >= _LONG_ROW and arithmetic.name == "bfloat16")
 

@@ -62,5 +62,5 @@ def reduce_problem(problem: Regression, kind: str, dtype: np.dtype) -> tuple[Qua
     else:
         kind, matrix = "root", root
     arrays = matrix, matrix.T if kind == "root" else None, optimum, np.array(problem.optimal_loss)
-    form = Quadratic(*jax.tree.map(lambda a: np.asarray(a, dtype, order="C"), arrays), kind)
-    return form, start.astype(dtype)  # type: ignore[call-arg]
+    form = Quadratic(*jax.tree.map(lambda a: np.asarray(a, dtype, order="C"), arrays), kind)  # type: ignore[call-arg]
+    return form, start.astype(dtype)
