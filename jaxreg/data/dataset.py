@@ -17,6 +17,7 @@ class Column:
         decimal: The mark in its numbers, if the table shows which it is.
         unit: A currency or per cent sign that its numbers carry.
         accounts: Whether it is written as in accounts: (5.00) is negative, and a dash is zero.
+        day_first: Whether 02/03/2024 is in March, if the table shows it.
         levels: A category's values in order. None of them marks a missing one.
         base: How many of the levels, 1 or 0, have no indicator column.
     """
@@ -29,6 +30,7 @@ class Column:
     accounts: bool = False
     levels: tuple[str, ...] = ()
     base: int = 1
+    day_first: bool | None = None
 
     @property
     def feature_names(self) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from jaxreg.data.cells import DATE, NEARLY_NUMBER, Marks, any_number, to_number, unit_of
 from jaxreg.data.dataset import Column, Kind
+from jaxreg.data.dates import day_comes_first
 from jaxreg.data.names import listing, tidy
 from jaxreg.data.table import is_text
 from jaxreg.data.values import plain_numbers
@@ -80,6 +81,9 @@ def find_notation(
     for j, column in enumerate(columns):
         if column.kind == "number" and is_text(samples[j]):
             found[j], votes[j], doubts[j] = _evidence(samples[j], column)
+        elif column.kind == "date" and j in used and is_text(samples[j]):
+            order = day_comes_first(filter(None, samples[j].to_pylist()), column.day_first)
+            found[j] = replace(column, day_first=order)
     own = {j: count.most_common(1)[0][0] for j, count in votes.items() if count}
     shared = set(own.values())
     common = min(shared) if len(shared) == 1 else ""
@@ -101,6 +105,9 @@ def find_notation(
         grouped = [found[j].name for j in used if found[j].decimal not in (doubts.get(j) or ".,")]
         if grouped:
             notes.append(f"Read thousands marks in: {listing(grouped)}; --decimal overrides this.")
+    for order, part in ((True, "day"), (False, "month")):
+        if dated := [found[j].name for j in used if found[j].day_first is order]:
+            notes.append(f"Read dates with the {part} first in: {listing(dated)}.")
     if signed := [f"{found[j].name} ({found[j].unit})" for j in used if found[j].unit]:
         notes.append(f"Read the numbers as written, without the symbol, in: {listing(signed)}.")
     if accounts := [found[j].name for j in used if found[j].accounts]:

@@ -133,7 +133,10 @@ def _bad_cell(block: Block, column: Column, index: int, *, infinite: bool) -> Da
             f"its own or, if their rows belong together, skip this one with --missing={cell!r}."
         )
     if column.kind == "date":
-        return DataError(f"{place}. To be a feature, dates must be written like 2024-01-31.")
+        return DataError(
+            f"{place}, which is no date, or leaves the century or the order of day and month in "
+            "doubt. Write the dates like 2024-01-31."
+        )
     if any_number(tidy(cell)) is not None:
         like = f"1{column.decimal or '.'}5{column.unit}"
         return DataError(f"{place}, among numbers like {like}. Correct it, or set --decimal.")

@@ -1,5 +1,6 @@
 """Open tables whose columns have types: data frames, and files that hold one."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import accumulate, takewhile
@@ -53,6 +54,7 @@ def open_typed(path: Path, form: str) -> Table:
     try:
         if form == "arff":
             frame = pd.DataFrame(loadarff(path)[0])
+            _refuse_long_rows(path, len(frame.columns))
             for name in frame.columns[frame.dtypes == "O"]:
                 frame[name] = frame[name].str.decode("ascii").astype("category")
         else:
@@ -60,6 +62,15 @@ def open_typed(path: Path, form: str) -> Table:
     except Exception as error:  # each of these readers fails in its own ways
         raise OSError(f"as {form}: {error}") from None
     return open_frame(frame.set_axis(frame.index + 1))
+
+
+def _refuse_long_rows(path: Path, width: int) -> None:
+    """SciPy would drop the cells beyond the last attribute, as after a decimal comma."""
+    rows = re.split(r"(?im)^\s*@data.*", path.read_text(), maxsplit=1)[1]
+    unquoted = re.sub(r"""'.*?'|".*?"|%.*""", "", rows)
+    for number, row in enumerate(filter(str.strip, unquoted.splitlines()), 1):
+        if row.rstrip(", \t").count(",") >= width:
+            raise ValueError(f"row {number} has more cells than the {width} attributes")
 
 
 def _arrow_reader(path: Path) -> Any:

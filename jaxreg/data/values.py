@@ -1,7 +1,5 @@
 """Turn a column of cells into numbers."""
 
-from datetime import UTC, datetime
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,10 +7,9 @@ from numpy.typing import NDArray
 
 from jaxreg.data.cells import DASHES, Marks, any_number, to_number
 from jaxreg.data.dataset import Column
+from jaxreg.data.dates import SECONDS_A_DAY, to_days
 from jaxreg.data.names import tidy
 from jaxreg.data.table import distinct, is_text
-
-_SECONDS_A_DAY = 86_400
 
 
 def fill_numbers(
@@ -65,19 +62,14 @@ def _days(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if not (pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)):
         return None
     micro = cells.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
-    return pc.divide(micro.cast(pa.float64(), safe=False), 1e6 * _SECONDS_A_DAY)
+    return pc.divide(micro.cast(pa.float64(), safe=False), 1e6 * SECONDS_A_DAY)
 
 
 def _value(text: str, column: Column, marks: Marks) -> float | None:
-    """Read one cell. Only ISO dates are read, since other forms leave day and month in doubt."""
     if marks.among_numbers(text):
         return 0.0 if column.accounts and text in DASHES - set(marks.options.missing) else np.nan
     if text[0] == "(" and not column.accounts and any_number(text) is None:
         return None
     if column.kind != "date":
         return to_number(text, column.decimal or ".", column.unit)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS_A_DAY
+    return to_days(text, column.day_first)

@@ -1,5 +1,7 @@
 """Each column gets the role that a careful person would give it, and the user can overrule it."""
 
+from datetime import date
+
 import numpy as np
 import pytest
 
@@ -128,3 +130,28 @@ def test_a_target_of_two_labels_is_zero_and_one(read):
 def test_impossible_roles_are_named(read, keywords, message):
     with pytest.raises(DataError, match=message):
         read("x,w,g\n1,1,a\n5,-1,b\n2,1,c\n4,1,a\n", **keywords)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%Y/%m/%d", "%d-%b-%Y", "%B %d %Y", "%m/%d/%Y 12:00 AM"],
+)
+def test_dates_in_any_sure_spelling_count_as_days(read, spelling):
+    days = [date(2024, 2, 7), date(2023, 10, 24), date(2024, 2, 29), date(1999, 12, 1)]
+    dataset = read(with_column("on", [day.strftime(spelling) for day in days]), keep="on")
+    assert dataset.x[:, 0].tolist() == [(day - date(1970, 1, 1)).days for day in days]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["01/02/2024", "03/04/2024", "05/06/2024"],
+        ["13/02/2024", "03/14/2024", "05/06/2024"],
+        ["13.02.24", "14.02.24", "15.02.24"],
+        ["2024-01-12", "2024-13-01", "2024-01-14"],
+        ["7 Feb", "8 Feb", "9 Mar"],
+    ],
+)
+def test_dates_in_doubt_are_refused(read, cells):
+    with pytest.raises(DataError, match="in doubt"):
+        read(with_column("on", cells), keep="on")

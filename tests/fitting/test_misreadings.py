@@ -287,6 +287,11 @@ def test_other_formats_are_read(tmp_path, form):
         (lzma.compress(HOMES.encode()), "a.csv", "Unpack it"),
         (lzma.compress(HOMES.encode())[:-30], "a.xz", "cannot be read"),
         (b"<stata_dta><header>", "a", "cannot be read"),
+        (
+            b"@relation a\n@attribute x real\n@attribute y real\n@data\n1,2\n2,5,3\n",
+            "a",
+            "row 2 has",
+        ),
         (b"@relation a\n@attribute s string\n@data\nx\n", "a", "cannot be read"),
     ],
     ids=lambda value: repr(value)[:20],
