@@ -91,7 +91,8 @@ class Ends:
                 for i in range(len(part))
             ]
 
-        parts = on_all_cores(run_part, range(0, len(jobs), self.width), self.view.mesh)
+        firsts = range(0, len(jobs), self.width)
+        parts = on_all_cores(run_part, firsts, self.view.mesh, self._stepper.run_bytes)
         return [traces for part in parts for traces in part]
 
     def function(

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from jax.sharding import Mesh
 
+from jaxreg.data.memory import available_bytes
 from jaxreg.engine.task import Task
 from jaxreg.problems.interface import View
 from jaxreg.runtime.devices import count_cores, free_device_bytes, on_cpu
@@ -25,15 +26,19 @@ _STATE_COPIES = 16  # of the parameters in one lane
 _LINE_SEARCH_COPIES = 256  # L-BFGS, the largest, holds its memory twice over while it steps
 
 
-def fitting_width(task: Task, view: View, method: Method) -> int:
-    """Return the lanes of one program: fewer where they would not fit in memory together."""
+def lane_bytes(task: Task, view: View, method: Method) -> int:
+    """Estimate the memory that one lane needs."""
     copies = _LINE_SEARCH_COPIES if method.line_search else _STATE_COPIES
     if method.per_example:
         copies += 3 * (task.batch_size or task.problem.n_rows)
-    lane_bytes = 8 * (copies * task.size + 4 * task.steps // task.stride) + view.lane_bytes
+    return 8 * (copies * task.size + 4 * task.steps // task.stride) + view.lane_bytes
+
+
+def fitting_width(task: Task, view: View, method: Method) -> int:
+    """Return the lanes of one program: fewer where they would not fit in memory together."""
     room = (free_device_bytes(view.mesh) or 2 * _HOST_BYTES) // 2
     width = NARROW if on_cpu(view.mesh) else WIDE
-    while width > 1 and lane_bytes * width > room:
+    while width > 1 and lane_bytes(task, view, method) * width > room:
         width //= 2
     return width
 
@@ -49,9 +54,12 @@ def can_overlap(mesh: Mesh) -> bool:
     return mesh.size == 1 and on_cpu(mesh)
 
 
-def on_all_cores(work: Callable[[A], B], items: Sequence[A], mesh: Mesh) -> list[B]:
-    """Apply `work`, which runs programs on `mesh`, to each item."""
-    apply = _pool().map if len(items) > 1 and can_overlap(mesh) else map
+def on_all_cores(
+    work: Callable[[A], B], items: Sequence[A], mesh: Mesh, item_bytes: int = 0
+) -> list[B]:
+    """Apply `work`, which runs programs on `mesh`, to each item; in turn if memory is short."""
+    fit = item_bytes <= _HOST_BYTES // 16 or item_bytes * count_cores() < available_bytes() / 2
+    apply = _pool().map if len(items) > 1 and can_overlap(mesh) and fit else map
     return list(apply(work, items))  # type: ignore[operator]
 
 

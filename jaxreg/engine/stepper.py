@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +11,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
+from jaxreg.data import require_memory
 from jaxreg.engine.lanes import unrolled
 from jaxreg.engine.loop import Carry, Loop
 from jaxreg.engine.task import Seed, Task
@@ -20,6 +21,8 @@ from jaxreg.solvers import Objective, Params, Tunable, Values
 
 # Records save a call for every few steps. This much room costs a timed call about a microsecond.
 _RECORD_BYTES, _MOST_RECORDS = 1 << 15, 512
+_STATES = 3  # that a run holds: at its start, before a step and after it
+_FEWEST_RECORDS, _MOST_RECORDED_LEAVES = 4, 32  # or they would not repay their kernels
 
 
 class Inputs(NamedTuple):
@@ -55,16 +58,19 @@ class Stepper:
     mesh: Mesh
     cached: bool = True
     records: int = 0  # the strides that one call records, for a loop that is never timed
+    run_bytes: int = field(default=0, init=False)  # on a CPU, known after `begin`
     _programs: dict[Any, Program] = field(default_factory=dict)
 
-    @property
+    @cached_property
     def capacity(self) -> int:
         """How many strides one call can record."""
         if self.records:
             return self.records
         size = self.task.size * self.task.arithmetic.dtype.itemsize
         room = _RECORD_BYTES if on_cpu(self.mesh) else _RECORD_BYTES << 8
-        return int(np.clip(room // size, 1, min(_MOST_RECORDS, max(self.task.steps // 8, 1))))
+        records = min(room // size, _MOST_RECORDS, self.task.steps // 8)
+        leaves = len(jax.tree.leaves(self.task.start(Seed()).params))
+        return records if records >= _FEWEST_RECORDS and leaves <= _MOST_RECORDED_LEAVES else 1
 
     def inputs(self, values: Values, start: Params, seed: Seed, length: int = 0) -> Inputs:
         arguments = self.tunable.arguments(values, self.task.arithmetic.accumulator, length)
@@ -73,6 +79,13 @@ class Stepper:
     def begin(self, inputs: Inputs) -> Program:
         """Return the program from `inputs` to the first carry."""
         return self._compile("begin", lambda inputs: self._begin(inputs)[1], inputs)
+
+    def _require_room(self, begin: Program) -> None:
+        """Refuse a state that would not fit, since a host would kill the process."""
+        shapes = begin.compiled.out_info
+        self.run_bytes = _STATES * sum(a.size * a.dtype.itemsize for a in shapes)
+        advice = "Use a smaller model, or an optimizer that remembers less."
+        require_memory(self.run_bytes, "The optimizer's state", advice)
 
     def loop(self, inputs: Inputs, carry: Any, count: int, stride: int) -> Program:
         """Return the program that takes `count` strides: from `inputs`, a carry and a span.
@@ -104,14 +117,15 @@ class Stepper:
         loop, first = self._begin(inputs)
         count, stride = (span[1], span[2]) if known_stride is None else (capacity, known_stride)
 
-        def recorded(done: jax.Array, state: tuple) -> tuple:
+        def one_stride(done: Any, carry: Carry) -> Carry:
             def step(index: jax.Array, carry: Carry) -> Carry:
                 at = span[0] + done * stride + index
                 return loop.step(carry, None if inputs.batches is None else inputs.batches[at])
 
-            carry = lax.fori_loop(
-                0, stride, step, state[0], unroll=unroll if known_stride else None
-            )
+            return lax.fori_loop(0, stride, step, carry, unroll=unroll if known_stride else None)
+
+        def recorded(done: jax.Array, state: tuple) -> tuple:
+            carry = one_stride(done, state[0])
             write = partial(
                 lax.dynamic_update_index_in_dim, index=done, axis=0, allow_negative_indices=False
             )
@@ -121,8 +135,12 @@ class Stepper:
             return carry.extra if loop.counts_extra else None, loop.params(carry)
 
         carry = jax.tree.unflatten(jax.tree.structure(first), leaves)
-        records = jax.tree.map(lambda a: jnp.zeros((capacity, *a.shape), a.dtype), record(carry))
-        carry, (extras, records) = lax.fori_loop(0, count, recorded, (carry, records))
+        if capacity == 1:
+            carry = one_stride(0, carry)
+            extras, records = jax.tree.map(lambda a: a[None], record(carry))
+        else:
+            blank = jax.tree.map(lambda a: jnp.zeros((capacity, *a.shape), a.dtype), record(carry))
+            carry, (extras, records) = lax.fori_loop(0, count, recorded, (carry, blank))
         extras = jnp.zeros(capacity, jnp.int32) if extras is None else extras
         return carry, extras, records, loop.params(carry)
 
@@ -133,7 +151,7 @@ class Stepper:
     def _compile(self, purpose: Any, function: Callable[..., Any], *arguments: Any) -> Program:
         if purpose not in self._programs:
             identity = self.tunable.identity
-            self._programs[purpose] = compile_program(
+            program = compile_program(
                 function,
                 arguments,
                 mesh=self.mesh,
@@ -142,6 +160,9 @@ class Stepper:
                 cached=self.cached,
                 timed=purpose != "begin",
             )
+            if purpose == "begin" and on_cpu(self.mesh):
+                self._require_room(program)
+            self._programs[purpose] = program
         return self._programs[purpose]
 
 

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxreg.engine.lanes import fitting_width, on_all_cores, unrolled
+from jaxreg.data import require_memory
+from jaxreg.engine.lanes import fitting_width, lane_bytes, on_all_cores, unrolled
 from jaxreg.engine.loop import Carry, Loop
 from jaxreg.engine.task import Seed, Task, Traces, largest_divisor
-from jaxreg.runtime.devices import put, split
+from jaxreg.runtime.devices import on_cpu, put, split
 from jaxreg.runtime.programs import Program, compile_program
 from jaxreg.solvers import Objective, Params, Tunable, Values
 
@@ -74,6 +75,9 @@ class Sweep:
         self.width = (
             math.ceil(fitting_width(task, self.view, method) / self._devices) * self._devices
         )
+        self._call_bytes = self.width * lane_bytes(task, self.view, method)
+        if on_cpu(self.view.mesh):
+            require_memory(self._call_bytes, "The optimizer's state", "Use a smaller model.")
         self._offsets = None if task.seeded else self._draw_offsets()
         self._unroll = unrolled(task, method, self.view.mesh) if task.stride == 1 else 1
         self._program: Program | None = None
@@ -138,7 +142,9 @@ class Sweep:
                 for i in range(len(part))
             ]
 
-        parts = on_all_cores(run_part, range(0, len(lanes), width), self.view.mesh)
+        parts = on_all_cores(
+            run_part, range(0, len(lanes), width), self.view.mesh, self._call_bytes
+        )
         return [traces for part in parts for traces in part]
 
     def arguments(self, lanes: Sequence[Lane], seed: Seed, tolerance: float) -> tuple:

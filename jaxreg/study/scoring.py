@@ -171,7 +171,8 @@ class Scoring:
             traces = run.trace(seed=seed, deadline=self.deadline)
             return traces, judge(traces, task)
 
-        runs = [score(0), *on_all_cores(score, range(1, self.case.seeds), run.mesh)]
+        runs = [score(0)]
+        runs += on_all_cores(score, range(1, self.case.seeds), run.mesh, run.stepper.run_bytes)
         result = self.recorder.runs(trial.values, runs)
         moved = trial.outcome.converged and result.steps != trial.outcome.steps
         return ready_to_time(

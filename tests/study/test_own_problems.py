@@ -233,3 +233,11 @@ def test_an_edit_to_the_loss_its_helper_or_its_data_is_never_served_stale(tmp_pa
 def test_a_mistake_is_named(data, options, words):
     with pytest.raises(jaxreg.JaxregError, match=words):
         jaxreg.compare(data, **options)
+
+
+def test_an_optimizer_whose_state_would_not_fit_fails_alone(monkeypatch):
+    monkeypatch.setattr("jaxreg.data.memory.available_bytes", lambda: 10**8)
+    problem = jaxreg.Problem(lambda w, _: ((w - 1) ** 2).sum(), lambda key: jnp.zeros(100_000))
+    found = jaxreg.compare(problem, optimizers="sgd,lbfgs", trials=2, steps=3)
+    assert (found["sgd"].status, found["lbfgs"].status) == ("finished", "error")
+    assert "state needs about" in found["lbfgs"].message
