@@ -6,9 +6,8 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from jaxreg.results.comparison import Comparison
-from jaxreg.results.matching import start_loss
 from jaxreg.results.noise import Interval, median_interval
-from jaxreg.results.repeats import Repeats
+from jaxreg.results.repeats import Repeats, prevails
 from jaxreg.results.scores import Measure, floored, value
 
 Group = Sequence[Repeats]
@@ -42,8 +41,7 @@ def shared_by(groups: Sequence[Group], a: str, b: str) -> list[Group]:
 
 def better_on(group: Group, a: str, b: str) -> bool:
     """Say whether `a` surely beats `b` on most of the group, and is surely beaten on none."""
-    most = 2 * sum(problem.beats(a, b) for problem in group) > len(group)
-    return most and not any(problem.beats(b, a) for problem in group)
+    return prevails([(problem.beats(a, b), problem.beats(b, a)) for problem in group])
 
 
 def cost_ratio(groups: Sequence[Group], a: str, b: str) -> Ratio | None:
@@ -70,9 +68,7 @@ def cost_ratio(groups: Sequence[Group], a: str, b: str) -> Ratio | None:
 def _marks(comparison: Comparison) -> list[Hashable]:
     """Return what a case has in common with any other on its data. Format 1 has no digest."""
     case = comparison.case
-    # All losses without data have one digest, so their value at the start must tell them apart.
-    start = None if case.rows else start_loss(comparison.results)
-    marks: list[Hashable] = [("data", case.digest, start)] if case.digest else []
+    marks: list[Hashable] = [("data", case.digest)] if case.digest else []
     return [*marks, ("batches", case.batch_family)] if case.batch_family else marks
 
 

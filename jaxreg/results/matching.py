@@ -41,7 +41,7 @@ def same_data(
     one, and without that, only a built-in problem's name can show a difference.
     """
     (mine, my_results), (theirs, their_results) = a, b
-    starts = start_loss(my_results), start_loss(their_results)
+    starts = _start_loss(my_results), _start_loss(their_results)
     if dtype in _FIRST_SLACK and None not in starts and not _equal(*starts, _FIRST_SLACK[dtype]):
         return False
     if mine.digest and theirs.digest:
@@ -58,8 +58,7 @@ def same_data(
     return len({frozenset(re.split("[:,]", name)) for name in names}) == 1
 
 
-def start_loss(results: Sequence[Result]) -> float | None:
-    """Return the loss at the start, which the curves of a problem that is not linear hold."""
+def _start_loss(results: Sequence[Result]) -> float | None:
     return next((r.curve.loss[0] for r in results if r.curve and r.curve.loss), None)
 
 

@@ -54,9 +54,7 @@ class Repeats:
     def beats(self, a: str, b: str) -> bool:
         """Say whether `a` is surely better on most of the cases, and surely worse on none."""
         shared = [c for c in self.comparisons if a in c and b in c]
-        if 2 * sum(c.beats(c[a], c[b]) for c in shared) <= len(shared):
-            return False
-        return not any(c.beats(c[b], c[a]) for c in shared)
+        return prevails([(c.beats(c[a], c[b]), c.beats(c[b], c[a])) for c in shared])
 
     def relative_to_best(self, name: str) -> float | None:
         """Return the geometric mean of its cost over each case's best, if it solves the problem."""
@@ -75,3 +73,8 @@ def problems(comparisons: Sequence[Comparison]) -> list[Repeats]:
     return [
         Repeats(group[0].case.seed_family or group[0].case.name, group) for group in groups.values()
     ]
+
+
+def prevails(duels: Sequence[tuple[bool, bool]]) -> bool:
+    """Say whether most are won and none is lost. Each is a pair: surely won, and surely lost."""
+    return 2 * sum(won for won, _ in duels) > len(duels) and not any(lost for _, lost in duels)

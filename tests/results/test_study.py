@@ -8,7 +8,6 @@ from jaxreg.report.notebook import Study
 from jaxreg.report.sections.methods_paragraph import methods_paragraph
 from jaxreg.report.tables.grids import grid
 from jaxreg.report.tables.study_sheets import cases_sheet, repeats_sheet, scores_sheet
-from jaxreg.results import Curve
 from tests.results.made_up import (
     case,
     comparison,
@@ -78,14 +77,6 @@ def test_a_grid_of_batch_sizes_and_data_seeds_is_one_problem():
         for seed in range(2)
     ]
     assert len(Study("s", cases).groups) == 1
-
-
-def test_losses_without_data_are_told_apart_by_their_start():
-    def start(loss):
-        curve = Curve(steps=[0], evaluations=[0], gap=[1], loss=[loss])
-        return comparison(converged("a", curve=curve), on=case(str(loss), rows=0, digest="none"))
-
-    assert len(Study("s", [start(1.0), start(2.0), start(1.0)]).groups) == 2
 
 
 def test_the_verdict_gives_the_size_of_a_lead_with_its_interval():

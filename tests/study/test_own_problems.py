@@ -241,3 +241,13 @@ def test_an_optimizer_whose_state_would_not_fit_fails_alone(monkeypatch):
     found = jaxreg.compare(problem, optimizers="sgd,lbfgs", trials=2, steps=3)
     assert (found["sgd"].status, found["lbfgs"].status) == ("finished", "error")
     assert "state needs about" in found["lbfgs"].message
+
+
+def test_a_loss_without_data_is_one_problem_under_every_seed_and_dtype():
+    def digest(centre, **options):
+        problem = jaxreg.Problem(
+            lambda w, _: ((w - centre) ** 2).sum(), lambda key: jax.random.normal(key, (3,))
+        )
+        return make_spec(problem, None, options).digest()
+
+    assert digest(1) == digest(1, seed=4) == digest(1, dtype="float32") != digest(2)
