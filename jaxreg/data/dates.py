@@ -9,9 +9,10 @@ from dateutil import parser
 from jaxreg.data.cells import DATE
 
 SECONDS_A_DAY = 86_400
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4})")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{2,4})")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
-_WHOLE_YEAR = re.compile(r"(?<![-+:\d.])\d{4}|[a-z]-\d{4}|^\d\d?/\d{4}", re.IGNORECASE)
+_WHOLE_YEAR = re.compile(r"[1-9]\d{3}")
+_CLOCK = re.compile(r"\d\d?:\d\d.*")
 
 
 def day_comes_first(texts: Iterable[str], known: bool | None) -> bool | None:
@@ -20,7 +21,7 @@ def day_comes_first(texts: Iterable[str], known: bool | None) -> bool | None:
     for first, second in ((int(match[1]), int(match[3])) for match in found):
         if max(first, second) > 12:
             return first > 12
-    return True if known is None and found and found[0][2] == "." else known
+    return True if known is None and {match[2] for match in found} == {"."} else known
 
 
 def to_days(text: str, day_first: bool | None) -> float | None:
@@ -41,9 +42,9 @@ def _parse(text: str, day_first: bool | None) -> datetime:
         year, month, day = match.groups()
     elif (match := _YEAR_LAST.search(text)) and (day_first is not None or match[1] == match[3]):
         year, month, day = match.group(4, 3, 1) if day_first else match.group(4, 1, 3)
-    elif match or not _WHOLE_YEAR.search(text):
+    elif match:
         raise ValueError(text)
-    if not DATE.fullmatch(text):
+    if not (DATE.fullmatch(text) and _WHOLE_YEAR.search(_CLOCK.sub("", text))):
         raise ValueError(text)
     if match:
         text = text.replace(match[0], f"{datetime(int(year), int(month), int(day)):%Y-%m-%d}")
