@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jax.sharding import Mesh
 
-from jaxreg.data.memory import available_bytes
+from jaxreg.data.memory import available_bytes, require_memory
 from jaxreg.engine.task import Task
 from jaxreg.problems.interface import View
 from jaxreg.runtime.devices import count_cores, free_device_bytes, on_cpu
 from jaxreg.runtime.loops import loop_plan
+from jaxreg.runtime.programs import Program
 from jaxreg.solvers import Method
 
 A = TypeVar("A")
@@ -26,19 +27,26 @@ _STATE_COPIES = 16  # of the parameters in one lane
 _LINE_SEARCH_COPIES = 256  # L-BFGS, the largest, holds its memory twice over while it steps
 
 
-def lane_bytes(task: Task, view: View, method: Method) -> int:
-    """Estimate the memory that one lane needs."""
-    copies = _LINE_SEARCH_COPIES if method.line_search else _STATE_COPIES
-    if method.per_example:
-        copies += 3 * (task.batch_size or task.problem.n_rows)
-    return 8 * (copies * task.size + 4 * task.steps // task.stride) + view.lane_bytes
+def require_room(program: Program, copies: int = 1) -> int:
+    """Return the memory of this many calls. A host that lacked it would kill the process."""
+    if not on_cpu(program.mesh):
+        return 0
+    plan: Any = program.compiled.memory_analysis()
+    n_bytes = copies * int(plan.temp_size_in_bytes + plan.output_size_in_bytes)
+    advice = "Use a smaller model, or an optimizer that remembers less."
+    require_memory(n_bytes, "The optimizer's state", advice)
+    return n_bytes
 
 
 def fitting_width(task: Task, view: View, method: Method) -> int:
     """Return the lanes of one program: fewer where they would not fit in memory together."""
+    copies = _LINE_SEARCH_COPIES if method.line_search else _STATE_COPIES
+    if method.per_example:
+        copies += 3 * (task.batch_size or task.problem.n_rows)
+    lane_bytes = 8 * (copies * task.size + 4 * task.steps // task.stride) + view.lane_bytes
     room = (free_device_bytes(view.mesh) or 2 * _HOST_BYTES) // 2
     width = NARROW if on_cpu(view.mesh) else WIDE
-    while width > 1 and lane_bytes(task, view, method) * width > room:
+    while width > 1 and lane_bytes * width > room:
         width //= 2
     return width
 

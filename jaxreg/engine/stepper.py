@@ -11,8 +11,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
-from jaxreg.data import require_memory
-from jaxreg.engine.lanes import unrolled
+from jaxreg.engine.lanes import require_room, unrolled
 from jaxreg.engine.loop import Carry, Loop
 from jaxreg.engine.task import Seed, Task
 from jaxreg.runtime.devices import on_cpu
@@ -79,13 +78,6 @@ class Stepper:
     def begin(self, inputs: Inputs) -> Program:
         """Return the program from `inputs` to the first carry."""
         return self._compile("begin", lambda inputs: self._begin(inputs)[1], inputs)
-
-    def _require_room(self, begin: Program) -> None:
-        """Refuse a state that would not fit, since a host would kill the process."""
-        shapes = begin.compiled.out_info
-        self.run_bytes = _STATES * sum(a.size * a.dtype.itemsize for a in shapes)
-        advice = "Use a smaller model, or an optimizer that remembers less."
-        require_memory(self.run_bytes, "The optimizer's state", advice)
 
     def loop(self, inputs: Inputs, carry: Any, count: int, stride: int) -> Program:
         """Return the program that takes `count` strides: from `inputs`, a carry and a span.
@@ -160,8 +152,8 @@ class Stepper:
                 cached=self.cached,
                 timed=purpose != "begin",
             )
-            if purpose == "begin" and on_cpu(self.mesh):
-                self._require_room(program)
+            if purpose == "begin":
+                self.run_bytes = require_room(program, _STATES)
             self._programs[purpose] = program
         return self._programs[purpose]
 

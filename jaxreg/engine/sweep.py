@@ -10,11 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxreg.data import require_memory
-from jaxreg.engine.lanes import fitting_width, lane_bytes, on_all_cores, unrolled
+from jaxreg.engine.lanes import fitting_width, on_all_cores, require_room, unrolled
 from jaxreg.engine.loop import Carry, Loop
 from jaxreg.engine.task import Seed, Task, Traces, largest_divisor
-from jaxreg.runtime.devices import on_cpu, put, split
+from jaxreg.runtime.devices import put, split
 from jaxreg.runtime.programs import Program, compile_program
 from jaxreg.solvers import Objective, Params, Tunable, Values
 
@@ -75,9 +74,6 @@ class Sweep:
         self.width = (
             math.ceil(fitting_width(task, self.view, method) / self._devices) * self._devices
         )
-        self._call_bytes = self.width * lane_bytes(task, self.view, method)
-        if on_cpu(self.view.mesh):
-            require_memory(self._call_bytes, "The optimizer's state", "Use a smaller model.")
         self._offsets = None if task.seeded else self._draw_offsets()
         self._unroll = unrolled(task, method, self.view.mesh) if task.stride == 1 else 1
         self._program: Program | None = None
@@ -96,7 +92,7 @@ class Sweep:
         if self._program is None:
             task, identity = self.task, self.tunable.identity
             idle = Lane(dict.fromkeys(self.tunable.names, 1))
-            self._program = compile_program(
+            program = compile_program(
                 self.function,
                 self.arguments([idle] * self.width, _TUNING, task.tolerance),
                 mesh=self.view.mesh,
@@ -105,6 +101,7 @@ class Sweep:
                 identity=identity and ("sweep", task.steps, task.stride, self._unroll, identity),
                 timed=False,
             )
+            self._program, self._call_bytes = program, require_room(program)
         return self._program
 
     def run(
@@ -142,9 +139,8 @@ class Sweep:
                 for i in range(len(part))
             ]
 
-        parts = on_all_cores(
-            run_part, range(0, len(lanes), width), self.view.mesh, self._call_bytes
-        )
+        firsts = range(0, len(lanes), width)
+        parts = on_all_cores(run_part, firsts, self.view.mesh, self._call_bytes)
         return [traces for part in parts for traces in part]
 
     def arguments(self, lanes: Sequence[Lane], seed: Seed, tolerance: float) -> tuple:

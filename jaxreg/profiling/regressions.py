@@ -62,7 +62,7 @@ def regression_workload(tuned: Task, dtype: str) -> Workload:
         jax.block_until_ready(place_rows(regression, arithmetic, layout))
 
     def direct_solve() -> Job:
-        _, program, arguments = next(direct_solvers(regression, problem.rows, arithmetic))
+        _, program, arguments = next(direct_solvers(regression, problem.rows_to_solve, arithmetic))
         return program.bind(*arguments)
 
     return Workload(

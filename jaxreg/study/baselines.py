@@ -38,8 +38,8 @@ def baseline(name: str, task: Task, case: Case, deadline: Deadline) -> Untimed:
 
 
 def _direct(problem: LinearProblem, tolerance: float, deadline: Deadline) -> Untimed:
-    regression, first = problem.regression, None
-    for name, program, arguments in direct_solvers(regression, problem.rows, problem.arithmetic):
+    regression, rows, first = problem.regression, problem.rows_to_solve, None
+    for name, program, arguments in direct_solvers(regression, rows, problem.arithmetic):
         deadline.check()
         first, job = first or program, program.bind(*arguments)
         with Stopwatch() as watch:

@@ -26,6 +26,7 @@ _WIDEST_BLOCKED = 4096  # beyond this many columns, a few rows fill a card's reg
 _FEWEST_BLOCKED_ROWS = 20_000  # or the rows that fill up a card's last blocks would count
 _FEWEST_ROWS_A_CORE = 128  # the same on a CPU
 _LONG_ROW, _LONGEST_IN_BLOCKS = 512, 8192  # beyond the second, a block leaves a core's cache
+_TALL = 8  # rows a core, for each column
 _GPU_BLOCK_BYTES = 32 << 20  # around the size of a card's L2 cache
 _RACED_GRADIENTS = 4
 
@@ -50,7 +51,8 @@ def lay_out_for_batches(problem: Unsolved, arithmetic: Arithmetic, mesh: Mesh) -
 def _rule(problem: Unsolved, arithmetic: Arithmetic, mesh: Mesh) -> Layout:
     n, columns = problem.n_rows, len(problem.start)
     row_bytes = columns * arithmetic.dtype.itemsize
-    _require_room(n * row_bytes, mesh)
+    widened = 3 if arithmetic.name == "bfloat16" and on_cpu(mesh) else 1  # for a while, both forms
+    _require_room(widened * n * row_bytes, mesh)
     # With several targets the products are matrix products, which block themselves.
     if problem.start.ndim > 1:
         return Layout(mesh)
@@ -133,8 +135,19 @@ def _repeated_gradient(rows: Rows, weights: jax.Array) -> tuple[jax.Array, jax.A
 
 
 def has_room(n_bytes: int, mesh: Mesh) -> bool:
-    """Say whether one device can take this much more; yes, where processes might disagree."""
-    return mesh.is_multi_process or n_bytes < (free_device_bytes(mesh) or available_bytes())
+    """Say whether each device can take this much more; yes, where processes might disagree."""
+    room = free_device_bytes(mesh) or available_bytes() / len(mesh.local_devices)
+    return mesh.is_multi_process or n_bytes < room
+
+
+def lay_out_for_solving(problem: Unsolved, arithmetic: Arithmetic, rows: Rows, mesh: Mesh) -> Rows:
+    """Return rows for the direct solve. Cores that share them would each factor the whole Gram
+    matrix, which only many rows repay."""
+    n, columns, cores = problem.n_rows, rows.n_columns, rows.layout.mesh
+    if cores is mesh or n >= _TALL * columns * cores.size:
+        return rows
+    _require_room(n * columns * arithmetic.accumulator.itemsize, mesh)
+    return place_rows(problem, arithmetic, Layout(mesh, transposed=n > columns))
 
 
 def _require_room(n_bytes: int, mesh: Mesh) -> None:

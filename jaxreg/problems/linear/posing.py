@@ -42,7 +42,10 @@ class Formulation:
 def pose(dataset: Dataset, formulation: Formulation) -> Regression:
     """Return the problem of minimising `formulation` over rows that are in memory."""
     n, d = dataset.x.shape
-    require_memory(8 * (n + 6 * min(n, d)) * d, f"Comparing optimizers on {n:,} x {d:,} values")
+    copies = 1 + (dataset.x.dtype != np.float64)
+    require_memory(
+        8 * (copies * n + 6 * min(n, d)) * d, f"Comparing optimizers on {n:,} x {d:,} values"
+    )
     rows = _rows_for(replace(dataset, x=np.asarray(dataset.x, np.float64)), formulation)
     solution = solve_least_squares(
         rows.x,

@@ -8,7 +8,7 @@ from jax.sharding import Mesh
 
 from jaxreg.errors import OptionError
 from jaxreg.problems.interface import Gauge, Start, View
-from jaxreg.problems.linear.layouts import lay_out, lay_out_for_batches
+from jaxreg.problems.linear.layouts import lay_out, lay_out_for_batches, lay_out_for_solving
 from jaxreg.problems.linear.reduced import reduce_problem
 from jaxreg.problems.linear.regression import Regression
 from jaxreg.problems.linear.rows import Rows, place_rows
@@ -37,6 +37,10 @@ class LinearProblem:
             return lay_out(self.regression, self.arithmetic, self.mesh)
         rows, self._whole = lay_out_for_batches(self.regression, self.arithmetic, self.mesh)
         return rows
+
+    @property
+    def rows_to_solve(self) -> Rows:
+        return lay_out_for_solving(self.regression, self.arithmetic, self.rows, self.mesh)
 
     @property
     def real(self) -> tuple[Rows, Mesh]:
