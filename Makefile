@@ -9,7 +9,7 @@ demo: .venv/.run
 	$(BIN)/jaxreg compare synthetic
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n 3 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -78,14 +78,21 @@ def test_minibatch_sweep(race, n_rows):
     )
 
 
-def test_adam_at_a_constant_rate(race):
+def test_adam_at_a_constant_rate(race, figure):
     x, y = synthetic()
     options = {"optimizers": "adam", "trials": 64, "schedule": "constant", **AS_GIVEN}
+    name, ratios = "Tune adam at a constant rate, 64 trials, row sweep", {}
+
+    def check(comparison, gaps):
+        referee.replay(x, y, comparison.to_dict())
+        ratios.update(referee.step_ratios(comparison.to_dict(), gaps))
+
     race(
-        "Tune adam at a constant rate, 64 trials, row sweep",
+        name,
         ours=lambda: jaxreg.compare(x, y, **options),
         seconds=lambda comparison: comparison.tuning_seconds,
         peers={"row sweep": peers.row_sweep(x, y, {"adam": peers.grid("adam", 64)}, STEPS)},
-        check=lambda comparison, _: referee.replay(x, y, comparison.to_dict()),
+        check=check,
         target=100,
     )
+    figure(f"{name}: our steps / its steps", ratios["adam"])
