@@ -68,6 +68,6 @@ def test_shapes(race, n_rows, n_features, steps, dtype):
         peers=loops,
         check=same_weights,
         target=1,
-        rounds=3 if x.size <= 1_000_000 else 2,
+        rounds=7 if x.size <= 10_000_000 else 3,
         warm_up=False,
     )
