@@ -9,7 +9,7 @@ from dateutil import parser
 from jaxreg.data.cells import DATE
 
 SECONDS_A_DAY = 86_400
-_YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{2,4})")
+_YEAR_LAST = re.compile(r"(?<![-/.\d])(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{2,4})")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 _WHOLE_YEAR = re.compile(r"[1-9]\d{3}")
 _CLOCK = re.compile(r"\d\d?:\d\d.*")

@@ -158,3 +158,10 @@ def test_dates_in_any_sure_spelling_count_as_days(read, spelling):
 def test_dates_in_doubt_are_refused(read, cells):
     with pytest.raises(DataError, match="in doubt"):
         read(with_column("on", cells), keep="on")
+
+
+def test_a_date_with_its_year_first_settles_no_other_order(read):
+    sure = read(with_column("on", ["2024-01-31", "2024/02/15", "2024-03-01"]), keep="on")
+    assert not any("first in" in note for note in sure.notes)
+    with pytest.raises(DataError, match="in doubt"):
+        read(with_column("on", ["2024-01-31", "02/03/2024", "04/05/2024"]), keep="on")
